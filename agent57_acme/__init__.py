@@ -1,0 +1,27 @@
+"""Agent57, NGU, RND and R2D2 on JAX, Acme, Reverb and Launchpad.
+
+Names load on first use, so importing the package costs nothing and needs no TensorFlow.
+"""
+
+import importlib
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Agent57": "acme_api.agent",
+    "Agent57Builder": "acme_api.builder",
+    "Config": "config",
+    "InputError": "errors",
+    "IntrinsicReward": "algorithm.intrinsic",
+    "load_config": "config",
+    "load_policy": "runs.policy",
+    "make_networks": "algorithm.networks",
+    "make_program": "distributed.program",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

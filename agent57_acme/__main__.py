@@ -1,0 +1,3 @@
+from agent57_acme.cli.main import main
+
+main()

@@ -1,0 +1,101 @@
+"""The whole agent in one process, for Acme's `EnvironmentLoop`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import acme
+import dm_env
+import jax
+from acme.utils import counting, loggers
+
+from agent57_acme.acme_api.builder import Agent57Builder
+from agent57_acme.agent.pacing import Pacer
+from agent57_acme.algorithm.learning import LearnerState
+from agent57_acme.algorithm.networks import Weights, make_networks
+from agent57_acme.algorithm.steps import Tree
+from agent57_acme.config import Config
+from agent57_acme.errors import InputError
+from agent57_acme.replay.reverb_server import LoopbackServer
+
+
+class Agent57(acme.Actor, acme.VariableSource, acme.Saveable):
+    """An actor that learns in `update`, from a Reverb server of its own. Close it when done."""
+
+    def __init__(
+        self,
+        spec: acme.specs.EnvironmentSpec,
+        config: Config,
+        seed: int = 0,
+        counter: counting.Counter | None = None,
+        logger: loggers.Logger | None = None,
+    ) -> None:
+        if not config.replay.samples_per_insert:
+            raise InputError(
+                "Agent57 takes turns at acting and learning, so replay.samples_per_insert must be "
+                "above 0."
+            )
+        self._networks = make_networks(spec, config)
+        self._builder = builder = Agent57Builder(config, lambda: logger)
+        learner_key, actor_key, self._key = jax.random.split(jax.random.PRNGKey(seed), 3)
+        self._server = LoopbackServer(builder.make_replay_tables(spec))
+        client = self._server.make_client()
+        batches = builder.make_dataset_iterator(client)
+        counter = counting.Counter(counter, "learner")
+        self._learner = builder.make_learner(learner_key, self._networks, batches, client, counter)
+        self._adder = builder.make_adder(client)
+        self._actor = builder.make_actor(actor_key, self._networks, self._adder, self._learner)
+        self._pacer, self._block_length = Pacer(config), config.replay.block_length
+        self._steps = self._paid_steps = 0
+        self._ready = False
+
+    def observe_first(self, timestep: dm_env.TimeStep) -> None:
+        self._steps += 1
+        self._actor.observe_first(timestep)
+
+    def select_action(self, observation: Tree) -> Any:
+        return self._actor.select_action(observation)
+
+    def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
+        self._steps += 1
+        self._actor.observe(action, next_timestep)
+
+    def update(self, wait: bool = False) -> None:
+        """Makes the updates that `replay.samples_per_insert` asks for."""
+        steps = self._steps - self._paid_steps
+        if self._ready:
+            self._paid_steps = self._steps
+            for _ in range(self._pacer.updates_due(steps)):
+                self._learner.step()
+        elif steps >= self._block_length:  # Asking the server costs more than a step.
+            self._paid_steps = self._steps
+            self._adder.reset()
+            self._ready = self._learner.replay_is_ready()
+        self._actor.update(wait)
+
+    def evaluation_actor(self) -> acme.Actor:
+        """Returns an actor that plays arm 0, records nothing and follows this agent's weights."""
+        self._key, key = jax.random.split(self._key)
+        return self._builder.make_actor(key, self._networks, variable_source=self._learner)
+
+    def get_variables(self, names: Sequence[str]) -> list[Weights]:
+        return self._learner.get_variables(names)
+
+    def save(self) -> LearnerState:
+        return self._learner.save()
+
+    def restore(self, state: LearnerState) -> None:
+        self._learner.restore(state)
+        self._actor.update(wait=True)
+
+    def close(self) -> None:
+        """Stops the server and every thread. Evaluation actors keep working."""
+        self._learner.log()
+        self._adder.writer.close()
+        self._learner.close()
+        self._server.stop()
+
+    def __enter__(self) -> "Agent57":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,95 @@
+"""The one place that wires tables, adder, dataset, learner and actors."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import acme
+import jax
+import numpy as np
+import reverb
+from acme import adders
+from acme.agents.jax import builders
+from acme.utils import counting, loggers
+
+from agent57_acme.acme_api.actor import EvaluationActor, Outbox, TrainingActor
+from agent57_acme.acme_api.adder import BlockAdder
+from agent57_acme.acme_api.learner import AcmeLearner
+from agent57_acme.agent.actor import Actor, WeightSource
+from agent57_acme.agent.behaviour import Place
+from agent57_acme.agent.lone_actor import make_evaluation_actor
+from agent57_acme.agent.protocols import Sample
+from agent57_acme.agent.rollout import make_training_actor
+from agent57_acme.algorithm.networks import Networks
+from agent57_acme.config import Config
+from agent57_acme.replay.reverb_table import make_replay_table, read_batches
+
+WEIGHTS = "weights"
+
+
+class Agent57Builder(builders.GenericActorLearnerBuilder):
+    """Builds the agent for Acme's layouts. Pass the networks as `policy_network` too."""
+
+    def __init__(
+        self, config: Config, logger_fn: Callable[[], loggers.Logger | None] = lambda: None
+    ) -> None:
+        self._config, self._logger_fn = config, logger_fn
+
+    def make_replay_tables(
+        self, environment_spec: Any, limiter: reverb.rate_limiters.RateLimiter | None = None
+    ) -> list[reverb.Table]:
+        """By default only a minimum size limits the table: a ratio would block a lone thread."""
+        limiter = limiter or reverb.rate_limiters.MinSize(self._config.replay.min_sequences)
+        return [make_replay_table(self._config, limiter)]
+
+    def make_dataset_iterator(self, replay_client: reverb.Client) -> Iterator[Sample]:
+        return read_batches(replay_client, self._config.learner.batch_size)
+
+    def make_adder(
+        self, replay_client: reverb.Client, stopping: Callable[[], bool] = lambda: False
+    ) -> BlockAdder:
+        return BlockAdder(replay_client, self._config, stopping)
+
+    def make_learner(
+        self,
+        random_key: jax.Array,
+        networks: Networks,
+        dataset: Iterator[Sample],
+        replay_client: reverb.Client | None = None,
+        counter: counting.Counter | None = None,
+    ) -> AcmeLearner:
+        return AcmeLearner(networks, random_key, dataset, replay_client, counter, self._logger_fn())
+
+    def make_actor(
+        self,
+        random_key: jax.Array,
+        policy_network: Networks,
+        adder: adders.Adder | None = None,
+        variable_source: acme.VariableSource | None = None,
+    ) -> acme.Actor:
+        """Returns an actor of one environment. Without an adder it evaluates arm 0."""
+        if variable_source is None:
+            raise ValueError("An actor needs a variable_source to get its weights from.")
+        rng = np.random.default_rng(np.asarray(jax.random.key_data(random_key)))
+        weights = weight_source(variable_source)
+        if adder is None:
+            return EvaluationActor(make_evaluation_actor(policy_network, weights, rng))
+        outbox = Outbox()
+        actor = make_training_actor(policy_network, 1, weights, outbox, rng)
+        return TrainingActor(actor, outbox, adder)
+
+    def make_batched_actor(
+        self,
+        rng: np.random.Generator,
+        networks: Networks,
+        adder: BlockAdder,
+        variable_source: acme.VariableSource,
+        place: Place,
+        carried: dict[str, float],
+    ) -> Actor:
+        """Returns an actor of `actor.environments` environments."""
+        size, weights = self._config.actor.environments, weight_source(variable_source)
+        return make_training_actor(networks, size, weights, adder.writer, rng, place, carried)
+
+
+def weight_source(variable_source: acme.VariableSource) -> WeightSource:
+    return lambda: variable_source.get_variables([WEIGHTS])[0]

@@ -1,0 +1,1 @@
+"""Actor, learner and evaluator: state and loops, against the protocols in `protocols`."""

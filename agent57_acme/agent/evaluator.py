@@ -1,0 +1,97 @@
+"""Evaluation in rounds of one episode for each environment, so short ones count no more."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from agent57_acme.agent.actor import Actor, WeightSource
+from agent57_acme.agent.behaviour import FixedBehaviour
+from agent57_acme.agent.protocols import Episode, Report
+from agent57_acme.agent.rollout import Rollout
+from agent57_acme.algorithm.bandit import SlidingWindowBandit
+from agent57_acme.algorithm.networks import Networks
+from agent57_acme.environments.batch import EnvironmentBatch
+
+Evaluation = dict[str, Any]
+
+
+class Evaluator:
+    """Alternates a round that trains its bandit with a reported round on the best arm.
+
+    A round keeps the weights that it began with. Given an `arm`, every round reports that arm.
+    """
+
+    def __init__(
+        self,
+        networks: Networks,
+        environments: EnvironmentBatch,
+        weight_source: WeightSource,
+        rng: np.random.Generator,
+        carried: dict[str, float],
+        position: Callable[[], dict[str, float]] = dict,
+        arm: int | None = None,
+    ) -> None:
+        """`position` tells how far training has come; it dates the weights of each round."""
+        config = networks.config
+        self._config, self._position, self._arm = config.evaluation, position, arm or 0
+        self._behaviour = FixedBehaviour([], config.evaluation.epsilon)
+        actor = Actor(
+            networks, environments.size, weight_source, self._behaviour, rng, None, carried
+        )
+        self.rollout = Rollout(actor, environments)
+        self._bandit = None
+        if arm is None and config.evaluation.bandit and config.arms.count > 1:
+            window, epsilon = self._config.bandit_window, self._config.bandit_epsilon
+            self._bandit = SlidingWindowBandit(
+                config.arms.count, window, epsilon, config.bandit.bonus, rng
+            )
+        self._reported = True  # Whether the present round is reported.
+        self._round_steps = 0
+        self._finished: dict[int, Episode] = {}
+
+    def is_due(self, training_steps: int) -> bool:
+        """Whether another step stays within `evaluation.share` of the steps trained."""
+        return self.rollout.env_steps < self._config.share * training_steps
+
+    def observe(self) -> None:
+        if self._round_steps == 0:
+            self._begin_round()
+        self.rollout.observe()
+
+    def act(self) -> Report | None:
+        """Completes the step. Returns a report if it ended a reported round."""
+        actor, size = self.rollout.actor, self.rollout.environments.size
+        self.rollout.act()
+        self._round_steps += 1
+        for episode in actor.take_episodes():
+            self._finished.setdefault(episode.environment, episode)
+        if len(self._finished) < size and self._round_steps <= self._config.max_steps:
+            return None
+        episodes = [self._finished.get(e) or actor.episode_so_far(e) for e in range(size)]
+        cut_short = size - len(self._finished)
+        self._round_steps, self._finished = 0, {}
+        if self._bandit and not self._reported:
+            for episode in episodes:
+                self._bandit.record(episode.arm, episode.total_reward)
+            return None
+        returns = [episode.total_reward for episode in episodes]
+        result = {"arm": self._arm, "mean": float(np.mean(returns)), "returns": returns}
+        return Report("evaluator", evaluation={**self._began, **result, "cut_short": cut_short})
+
+    def step(self) -> Report | None:
+        self.observe()
+        return self.act()
+
+    def _begin_round(self) -> None:
+        size = self.rollout.environments.size
+        if self._bandit:
+            self._reported = not self._reported
+            self._arm = self._bandit.best_arm()
+        if self._bandit and not self._reported:
+            self._behaviour.arms = [self._bandit.choose() for _ in range(size)]
+        else:
+            self._behaviour.arms = [self._arm] * size
+        self.rollout.restart()
+        self.rollout.actor.refresh_weights()
+        self._began = self._position()

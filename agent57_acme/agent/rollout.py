@@ -1,0 +1,52 @@
+"""An actor together with its environments."""
+
+import numpy as np
+
+from agent57_acme.agent.actor import Actor, WeightSource
+from agent57_acme.agent.behaviour import MetaController, Place
+from agent57_acme.agent.protocols import BlockWriter
+from agent57_acme.algorithm.networks import Networks
+from agent57_acme.environments.batch import EnvironmentBatch
+
+
+class Rollout:
+    """A step has two halves: the network runs after `observe`, the environments after `act`."""
+
+    def __init__(self, actor: Actor, environments: EnvironmentBatch) -> None:
+        self.actor, self.environments = actor, environments
+        self._in_flight = False
+        self.env_steps = 0
+
+    def observe(self) -> None:
+        timestep = self.environments.receive() if self._in_flight else self.environments.reset()
+        self._in_flight = False
+        self.env_steps += int(np.count_nonzero(timestep.step_type))  # A first step is 0.
+        self.actor.stopwatch.lap("environment")
+        self.actor.observe(timestep)
+
+    def act(self) -> None:
+        self.environments.send(self.actor.actions())
+        self._in_flight = True
+
+    def restart(self) -> None:
+        """Makes the next step the first of new episodes."""
+        if self._in_flight:
+            self.environments.receive()
+        self._in_flight = False
+
+    def close(self) -> None:
+        self.restart()
+        self.environments.close()
+
+
+def make_training_actor(
+    networks: Networks,
+    environments: int,
+    weight_source: WeightSource,
+    writer: BlockWriter,
+    rng: np.random.Generator,
+    place: Place | None = None,
+    carried: dict[str, float] | None = None,
+) -> Actor:
+    behaviour = MetaController(networks.config, environments, place, rng)
+    return Actor(networks, environments, weight_source, behaviour, rng, writer, carried)

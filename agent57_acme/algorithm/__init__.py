@@ -1,0 +1,1 @@
+"""The mathematics: pure functions and Haiku modules, with no I/O."""

@@ -1,0 +1,58 @@
+"""One step of a batch of environments: novelty, values and the choice of action."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from agent57_acme.algorithm import arms
+from agent57_acme.algorithm.intrinsic import Metrics
+from agent57_acme.algorithm.networks import Networks, Weights
+from agent57_acme.algorithm.policy import draw, epsilon_greedy, mix_streams, pick
+from agent57_acme.algorithm.steps import Step, Tree
+
+
+class ActingState(NamedTuple):
+    core: jax.Array  # [B, networks, 2, lstm_width]
+    intrinsic: Tree
+
+
+def initial_acting_state(networks: Networks, batch: int, carried: dict[str, float]) -> ActingState:
+    core = jnp.zeros(networks.q.state_shape(batch))
+    return ActingState(core, networks.intrinsic.initial_state(batch, carried))
+
+
+def act(
+    networks: Networks,
+    weights: Weights,
+    state: ActingState,
+    observation: Tree,  # [B, ...]
+    step: Step,  # [B]; its intrinsic reward, action and behaviour probability are ignored.
+    epsilon: jax.Array,  # [B]
+    uniform: jax.Array,  # [B]; the random numbers that choose the actions.
+) -> tuple[ActingState, Step, jax.Array, Metrics]:
+    """Returns the new state, the completed step, the arm's values [B, S, A] and metrics [B]."""
+    config = networks.config
+    novelty, intrinsic_state, metrics = networks.intrinsic.reward(
+        weights.intrinsic_params,
+        weights.intrinsic_statistics,
+        state.intrinsic,
+        observation,
+        step.first,
+    )
+    step = step._replace(
+        intrinsic_reward=jnp.where(step.first, 0, config.intrinsic.scale * novelty)
+    )
+    (values,), (core,) = networks.q.unroll(
+        (weights.q,),
+        (state.core,),
+        jax.tree.map(lambda x: x[:, None], observation),
+        jax.tree.map(lambda x: x[None], step),
+    )
+    q = values[0, jnp.arange(len(epsilon)), step.arm % networks.q.heads]
+    beta = jnp.asarray(arms.betas(config.arms), jnp.float32)[step.arm]
+    probabilities = epsilon_greedy(mix_streams(q, beta), epsilon[:, None])
+    action = draw(probabilities, uniform)
+    step = step._replace(action=action, behaviour_prob=pick(probabilities, action))
+    metrics = {"intrinsic_reward": step.intrinsic_reward, **metrics}
+    return ActingState(core, intrinsic_state), step, q, metrics

@@ -1,0 +1,49 @@
+"""The meta-controller's sliding-window UCB bandit (Badia et al. 2020, Agent57)."""
+
+import numpy as np
+
+
+class SlidingWindowBandit:
+    """Plays each arm once, then by mean + bonus / sqrt(count) over the last `window` episodes."""
+
+    def __init__(
+        self,
+        arms: int,
+        window: int,
+        epsilon: float,
+        bonus: float,
+        rng: np.random.Generator,
+        first_arm: int = 0,
+    ) -> None:
+        self._arms, self._epsilon, self._bonus, self._rng = arms, epsilon, bonus, rng
+        self._unplayed = [(first_arm + offset) % arms for offset in range(arms)]
+        self._played = np.zeros(window, np.int64)
+        self._payoffs = np.zeros(window)
+        self._episodes = 0
+
+    def choose(self) -> int:
+        if self._unplayed:
+            return self._unplayed.pop(0)
+        if self._rng.random() < self._epsilon:
+            return int(self._rng.integers(self._arms))
+        counts, means = self._window()
+        if not counts.all():
+            return int(np.argmin(counts))
+        return int(np.argmax(means + self._bonus / np.sqrt(counts)))
+
+    def record(self, arm: int, payoff: float) -> None:
+        slot = self._episodes % len(self._played)
+        self._played[slot], self._payoffs[slot] = arm, payoff
+        self._episodes += 1
+
+    def best_arm(self) -> int:
+        """The arm with the highest mean in the window, or 0 until every arm has been tried."""
+        if self._episodes < self._arms:
+            return 0
+        counts, means = self._window()
+        return int(np.argmax(np.where(counts > 0, means, -np.inf)))
+
+    def _window(self) -> tuple[np.ndarray, np.ndarray]:
+        played, payoffs = self._played[: self._episodes], self._payoffs[: self._episodes]
+        counts = np.bincount(played, minlength=self._arms)
+        return counts, np.bincount(played, payoffs, self._arms) / np.maximum(counts, 1)

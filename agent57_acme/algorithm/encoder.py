@@ -1,0 +1,90 @@
+"""Turns observations into features, following their spec."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import haiku as hk
+import jax
+import jax.numpy as jnp
+import numpy as np
+from dm_env import specs
+
+from agent57_acme.algorithm.convolution import BlockConvolution
+from agent57_acme.algorithm.steps import Tree
+from agent57_acme.config.schema import NetworkConfig
+
+
+def encode(observation: Tree, spec: Tree, config: NetworkConfig) -> jax.Array:
+    """Turns [N, ...] into [N, features]. Call it inside `hk.transform`.
+
+    Each image large enough for the convolutions goes through its own. All else is flattened
+    into one MLP.
+    """
+    dtype = compute_dtype(config)
+    features, vectors = [], []
+    for part, part_spec in zip(jax.tree.leaves(observation), jax.tree.leaves(spec), strict=True):
+        numbers = _to_numbers(part, part_spec, dtype)
+        if is_image(part_spec, config):
+            features.append(_convolve(numbers.reshape(*numbers.shape[:3], -1), config))
+        else:
+            vectors.append(numbers.reshape(len(numbers), -1))
+    if vectors:
+        hidden = jnp.concatenate(vectors, axis=-1)
+        for width in config.mlp:
+            hidden = jax.nn.relu(hk.Linear(width, name="mlp")(hidden))
+        features.append(hidden)
+    return jnp.concatenate(features, axis=-1)
+
+
+def is_image(spec: specs.Array, config: NetworkConfig) -> bool:
+    """Whether `spec` is [height, width] or [height, width, channels] and fits the convolutions."""
+    if len(spec.shape) not in (2, 3):
+        return False
+    side = min(spec.shape[:2])
+    for _, kernel, stride in config.convolutions:
+        side = (side - kernel) // stride + 1
+    return side >= 1
+
+
+def activation_count(spec: Tree, config: NetworkConfig) -> int:
+    """Returns the numbers that `encode` computes for one observation."""
+    total = sum(config.mlp)
+    for part in jax.tree.leaves(spec):
+        total += math.prod(part.shape)
+        if is_image(part, config):
+            sides = np.array(part.shape[:2])
+            for channels, kernel, stride in config.convolutions:
+                sides = (sides - kernel) // stride + 1
+                total += channels * int(sides.prod())
+    return total
+
+
+def compute_dtype(config: NetworkConfig) -> Any:
+    if hk.running_init():  # Parameters are always float32.
+        return jnp.float32
+    if config.precision == "auto":
+        return jnp.float32 if jax.default_backend() == "cpu" else jnp.bfloat16
+    return jnp.dtype(config.precision)
+
+
+@contextlib.contextmanager
+def parameters_follow_inputs() -> Iterator[None]:
+    """Casts each parameter to the dtype that its module asks for, which is its input's."""
+    with hk.custom_getter(lambda get, value, context: get(value.astype(context.original_dtype))):
+        yield
+
+
+def _to_numbers(part: jax.Array, spec: specs.Array, dtype: Any) -> jax.Array:
+    if isinstance(spec, specs.DiscreteArray):
+        return jax.nn.one_hot(part, spec.num_values, dtype=dtype)
+    if spec.dtype == np.uint8:
+        return (part.astype(jnp.float32) * (1 / 255)).astype(dtype)
+    return part.astype(dtype)
+
+
+def _convolve(images: jax.Array, config: NetworkConfig) -> jax.Array:
+    for channels, kernel, stride in config.convolutions:
+        images = jax.nn.relu(BlockConvolution(channels, kernel, stride, name="conv")(images))
+    return images.reshape(len(images), -1)

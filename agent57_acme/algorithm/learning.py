@@ -1,0 +1,131 @@
+"""One update of every network from a batch of sequences."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from agent57_acme.algorithm.intrinsic import Metrics, Transitions
+from agent57_acme.algorithm.loss import LossOutput, q_loss
+from agent57_acme.algorithm.networks import Networks, Weights
+from agent57_acme.algorithm.q_network import QParams
+from agent57_acme.algorithm.steps import Sequences, Step, Tree, is_transition, unpack
+from agent57_acme.config import Config
+
+
+class LearnerState(NamedTuple):
+    weights: Weights
+    target: QParams
+    q_optimiser: optax.OptState
+    intrinsic_optimiser: optax.OptState
+    updates: jax.Array
+    key: jax.Array
+
+
+def initial_learner_state(networks: Networks, key: jax.Array) -> LearnerState:
+    weights_key, key = jax.random.split(key)
+    weights = networks.init(weights_key)
+    return LearnerState(
+        weights=weights,
+        target=weights.q,
+        q_optimiser=_q_optimiser(networks.config).init(weights.q),
+        intrinsic_optimiser=_intrinsic_optimiser(networks.config).init(weights.intrinsic_params),
+        updates=jnp.zeros((), jnp.int32),
+        key=key,
+    )
+
+
+def update(
+    networks: Networks,
+    state: LearnerState,
+    sequences: Sequences,
+    probability: jax.Array,  # [B]
+) -> tuple[LearnerState, jax.Array, Metrics]:
+    """Returns the next state, new priorities [B] and scalar metrics."""
+    config, weights = networks.config, state.weights
+    sequences = sequences._replace(observation=networks.spec.nest(sequences.observation))
+    gradients, output = jax.grad(sequence_loss, argnums=1, has_aux=True)(
+        networks, weights.q, state.target, sequences, probability
+    )
+    gradients, norms = clip_each_network(gradients, config.learner.max_gradient_norm)
+    change, q_optimiser = _q_optimiser(config).update(gradients, state.q_optimiser)
+    q = optax.apply_updates(weights.q, change)
+
+    key, transitions_key = jax.random.split(state.key)
+    transitions = choose_transitions(sequences, transitions_key, config.intrinsic.transitions)
+    gradients, (statistics, intrinsic_metrics) = jax.grad(networks.intrinsic.loss, has_aux=True)(
+        weights.intrinsic_params, weights.intrinsic_statistics, transitions
+    )
+    change, intrinsic_optimiser = _intrinsic_optimiser(config).update(
+        gradients, state.intrinsic_optimiser, weights.intrinsic_params
+    )
+    intrinsic_params = optax.apply_updates(weights.intrinsic_params, change)
+
+    updates = state.updates + 1
+    copy = updates % config.learner.target_period == 0
+    target = jax.tree.map(lambda new, old: jnp.where(copy, new, old), q, state.target)
+    weights = Weights(q, intrinsic_params, statistics)
+    state = LearnerState(weights, target, q_optimiser, intrinsic_optimiser, updates, key)
+    return state, output.priority, {**output.metrics, **norms, **intrinsic_metrics}
+
+
+def sequence_loss(
+    networks: Networks,
+    online: QParams,
+    target: QParams,
+    sequences: Sequences,
+    probability: jax.Array,  # [B]
+) -> tuple[jax.Array, LossOutput]:
+    """Unrolls from the stored state, burns in without gradient, and returns the Q loss."""
+    config = networks.config
+    params = (online,) if config.learner.target_period == 1 else (online, target)
+    states = (sequences.core_state,) * len(params)
+    burn_in = config.replay.burn_in_length
+    if burn_in:
+        warm_up = _window(sequences, slice(burn_in))
+        _, states = networks.q.unroll(jax.lax.stop_gradient(params), states, *warm_up)
+    observation, steps = _window(sequences, slice(burn_in, None))
+    values, _ = networks.q.unroll(params, states, observation, steps)
+    return q_loss(values[0], values[-1], steps, probability, config)
+
+
+def clip_each_network(gradients: QParams, max_norm: float) -> tuple[QParams, Metrics]:
+    """Clips separately, so that intrinsic errors cannot scale the extrinsic update."""
+    clip = optax.clip_by_global_norm(max_norm)
+    clipped = {name: clip.update(part, optax.EmptyState())[0] for name, part in gradients.items()}
+    return clipped, {f"{name}_gradient": optax.tree.norm(part) for name, part in gradients.items()}
+
+
+def choose_transitions(sequences: Sequences, key: jax.Array, count: int) -> Transitions:
+    """Draws `count` positions of each sequence, uniformly."""
+    batch, length = sequences.packed_steps.shape[:2]
+    times = jax.random.randint(key, (batch, count), 0, length - 1)
+    steps = unpack(sequences.packed_steps)
+
+    def at(tree: Tree, offset: int = 0) -> Tree:  # [B, T, ...] -> [B * count, ...]
+        take = jax.vmap(lambda sequence, t: sequence[t + offset])
+        return jax.tree.map(lambda x: take(x, times).reshape(batch * count, *x.shape[2:]), tree)
+
+    return Transitions(
+        observation=at(sequences.observation),
+        action=at(steps.action.T),
+        next_observation=at(sequences.observation, offset=1),
+        valid=at(is_transition(steps).T),
+    )
+
+
+def _window(sequences: Sequences, times: slice) -> tuple[Tree, Step]:
+    observation = jax.tree.map(lambda x: x[:, times], sequences.observation)
+    return observation, unpack(sequences.packed_steps[:, times])
+
+
+def _q_optimiser(config: Config) -> optax.GradientTransformation:
+    return optax.adam(config.learner.learning_rate, eps=config.learner.adam_epsilon)
+
+
+def _intrinsic_optimiser(config: Config) -> optax.GradientTransformation:
+    return optax.chain(
+        optax.add_decayed_weights(config.intrinsic.l2_weight),
+        optax.adam(config.intrinsic.learning_rate, eps=config.learner.adam_epsilon),
+    )

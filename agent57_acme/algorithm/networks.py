@@ -1,0 +1,63 @@
+"""All the networks of one agent, and their weights."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from agent57_acme.algorithm.intrinsic import IntrinsicReward
+from agent57_acme.algorithm.ngu import NeverGiveUp
+from agent57_acme.algorithm.q_network import QNetworks, QParams
+from agent57_acme.algorithm.rnd import RandomDistillation
+from agent57_acme.algorithm.spec import Spec, make_spec
+from agent57_acme.algorithm.steps import Tree
+from agent57_acme.config import Config
+from agent57_acme.errors import InputError, nearest
+from agent57_acme.importing import import_function
+
+_BUILT_IN_REWARDS = {
+    "none": lambda spec, config: IntrinsicReward(),
+    "rnd": RandomDistillation,
+    "ngu": NeverGiveUp,
+}
+
+
+class Weights(NamedTuple):
+    """Everything that the learner makes and an actor needs."""
+
+    q: QParams
+    intrinsic_params: Tree
+    intrinsic_statistics: Tree
+
+
+class Networks:
+    def __init__(self, spec: Spec, config: Config) -> None:
+        self.spec, self.config = spec, config
+        self.q = QNetworks(spec, config)
+        self.intrinsic = _make_intrinsic_reward(spec, config)
+
+    def init(self, key: jax.Array) -> Weights:
+        q_key, intrinsic_key = jax.random.split(key)
+        return Weights(self.q.init(q_key), *self.intrinsic.init(intrinsic_key))
+
+    def weight_shapes(self) -> Weights:
+        return jax.eval_shape(self.init, jax.ShapeDtypeStruct((2,), jnp.uint32))
+
+
+def make_networks(spec: Any, config: Config) -> Networks:
+    """Returns the networks for an Acme `EnvironmentSpec`, or anything with its first two fields."""
+    return Networks(make_spec(spec.observations, spec.actions), config)
+
+
+def _make_intrinsic_reward(spec: Spec, config: Config) -> IntrinsicReward:
+    name, options = config.intrinsic.reward, config.intrinsic.options
+    if ":" not in name and name not in _BUILT_IN_REWARDS:
+        raise InputError(f"Unknown intrinsic.reward '{name}'. {nearest(name, _BUILT_IN_REWARDS)}")
+    factory: Any = import_function(name) if ":" in name else _BUILT_IN_REWARDS[name]
+    try:
+        reward = factory(spec, config, **options)
+    except TypeError as error:
+        raise InputError(f"Cannot make intrinsic.reward '{name}': {error}") from error
+    if not isinstance(reward, IntrinsicReward):
+        raise InputError(f"intrinsic.reward '{name}' gave {reward!r}, not an IntrinsicReward.")
+    return reward

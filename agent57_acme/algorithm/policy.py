@@ -1,0 +1,48 @@
+"""From value streams to actions."""
+
+import jax
+import jax.numpy as jnp
+
+from agent57_acme.algorithm.steps import Array
+
+
+def mix_streams(
+    values: jax.Array,  # [..., S, X]; extrinsic then intrinsic, or one stream for both.
+    beta: jax.Array,  # [...]
+) -> jax.Array:  # [..., X]
+    """Returns extrinsic + β intrinsic."""
+    if values.shape[-2] == 1:
+        return values[..., 0, :]
+    return values[..., 0, :] + beta[..., None] * values[..., 1, :]
+
+
+def epsilon_greedy(
+    q: jax.Array,  # [..., A]
+    epsilon: Array,  # Broadcasts against q.
+) -> jax.Array:  # [..., A]
+    """Returns action probabilities."""
+    actions = q.shape[-1]
+    return (1 - epsilon) * jax.nn.one_hot(q.argmax(axis=-1), actions) + epsilon / actions
+
+
+def draw(
+    probabilities: jax.Array,  # [..., A]
+    uniform: jax.Array,  # [...]; in [0, 1].
+) -> jax.Array:  # [...]
+    """Samples by the inverse distribution function, never taking an impossible action."""
+    below = jnp.cumsum(probabilities, axis=-1) - probabilities
+    reached = (below <= uniform[..., None]) & (probabilities > 0)
+    return jnp.max(reached * jnp.arange(probabilities.shape[-1]), axis=-1)
+
+
+def pick(
+    values: jax.Array,  # [..., A]
+    index: jax.Array,  # Broadcasts against [...].
+) -> jax.Array:  # [...]
+    """Returns values[..., index] as a masked sum, which fuses where a gather would not."""
+    return jnp.where(jnp.arange(values.shape[-1]) == index[..., None], values, 0).sum(axis=-1)
+
+
+def ladder_epsilon(rung: int, rungs: int, base: float, spread: float) -> float:
+    """ε of environment `rung` out of `rungs` (Horgan et al. 2018)."""
+    return float(base ** (1 + spread * rung / max(rungs - 1, 1)))

@@ -1,0 +1,140 @@
+"""Recurrent duelling Q networks.
+
+Shapes: T steps, B sequences, K networks, U LSTM units, H heads, S value streams, A actions.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import haiku as hk
+import jax
+import jax.numpy as jnp
+
+from agent57_acme.algorithm.encoder import encode, parameters_follow_inputs
+from agent57_acme.algorithm.lstm import Recurrence, unroll_lstms
+from agent57_acme.algorithm.rescaling import rescale
+from agent57_acme.algorithm.spec import Spec
+from agent57_acme.algorithm.steps import STEP_WIDTH, Step, Tree, unpack
+from agent57_acme.config import Config
+
+QParams = dict[str, hk.Params]  # By network name.
+
+
+class QNetworks:
+    """One network, or an extrinsic and an intrinsic one that share no weight.
+
+    All but the recurrence runs over time and batch at once, and every network shares one scan.
+    """
+
+    def __init__(self, spec: Spec, config: Config) -> None:
+        self._spec, self._config, self._arms = spec, config.network, config.arms.count
+        separate = config.network.split and not config.network.shared_trunk
+        self.names = ("extrinsic", "intrinsic") if separate else ("joint",)
+        self.streams = 2 if config.network.split else 1
+        self.heads = config.arms.count if config.network.head_per_arm else 1
+        self._network = hk.without_apply_rng(hk.multi_transform(self._stages))
+
+    def init(self, key: jax.Array) -> QParams:
+        example = self._spec.blank_observation(1, 1), unpack(jnp.zeros((1, 1, STEP_WIDTH)))
+        keys = jax.random.split(key, len(self.names))
+        return {name: self._network.init(keys[k], *example) for k, name in enumerate(self.names)}
+
+    def state_shape(self, batch: int) -> tuple[int, ...]:
+        """The recurrent state is [B, K, 2, U]: hidden then cell, and zero at first."""
+        return (batch, len(self.names), 2, self._config.lstm_width)
+
+    def unroll(
+        self,
+        params: tuple[QParams, ...],
+        states: tuple[jax.Array, ...],  # Each [B, K, 2, U].
+        observation: Tree,  # [B, T, ...]
+        steps: Step,  # [T, B]
+    ) -> tuple[tuple[jax.Array, ...], tuple[jax.Array, ...]]:
+        """Returns values [T, B, H, S, A] and final states, for each set of parameters.
+
+        `params` is (online,) or (online, target). Only the first gets a gradient.
+        """
+        before_lstm, after_lstm = self._network.apply
+        params = (params[0], *jax.lax.stop_gradient(params[1:]))
+        networks = [group[name] for group in params for name in self.names]
+        features, projected, kernels = zip(
+            *(before_lstm(network, observation, steps) for network in networks), strict=True
+        )
+        count = len(self.names)
+        groups = [slice(start, start + count) for start in range(0, len(networks), count)]
+        trained, *frozen = (
+            Recurrence(
+                jnp.stack(projected[group], axis=1),
+                jnp.stack(kernels[group]),
+                *state.transpose(2, 1, 0, 3),
+            )
+            for group, state in zip(groups, states, strict=True)
+        )
+        unrolled = unroll_lstms(trained, frozen[0] if frozen else None, steps.first)
+        values = [
+            after_lstm(network, features[k], unrolled.outputs[:, k])
+            for k, network in enumerate(networks)
+        ]
+        final = jnp.stack([unrolled.hidden, unrolled.cell]).transpose(2, 1, 0, 3)
+        return (
+            tuple(jnp.concatenate(values[group], axis=-2) for group in groups),
+            tuple(final[:, group] for group in groups),
+        )
+
+    def _stages(self) -> tuple[Callable[..., Any], tuple[Callable[..., Any], ...]]:
+        def whole(observation: Tree, steps: Step) -> jax.Array:
+            features, projected, _ = self._before_lstm(observation, steps)
+            return self._after_lstm(features, projected[..., : self._config.lstm_width])
+
+        return whole, (self._before_lstm, self._after_lstm)
+
+    def _before_lstm(self, observation: Tree, steps: Step) -> tuple[jax.Array, ...]:
+        """Returns torso features [T, B, W], LSTM inputs [T, B, 4U] and the kernel [U, 4U]."""
+        config, units = self._config, self._config.lstm_width
+        time, batch = steps.first.shape
+        frames = jax.tree.map(lambda x: x.reshape(batch * time, *x.shape[2:]), observation)
+        with parameters_follow_inputs():
+            features = encode(frames, self._spec.observations, config)
+            features = hk.Linear(config.torso_width, name="torso")(features)
+            if config.layer_norm:
+                features = _layer_norm(features, "torso_norm")
+            features = jax.nn.relu(features).reshape(batch, time, -1).swapaxes(0, 1)
+            context = self.context(steps).astype(features.dtype)
+            inputs = jnp.concatenate([features, context], axis=-1)
+            initial = hk.initializers.TruncatedNormal((inputs.shape[-1] + units) ** -0.5)
+            projected = hk.Linear(4 * units, w_init=initial, name="lstm_input")(inputs)
+            kernel = hk.get_parameter("lstm_kernel", (units, 4 * units), inputs.dtype, initial)
+        return features, projected, kernel
+
+    def context(self, steps: Step) -> jax.Array:  # [...] -> [..., C]
+        """What the LSTM sees beside the observation."""
+        parts = [
+            jax.nn.one_hot(steps.previous_action, self._spec.action_count),
+            rescale(steps.extrinsic_reward)[..., None],
+            rescale(steps.intrinsic_reward)[..., None],
+        ]
+        if not self._config.head_per_arm:
+            parts.append(jax.nn.one_hot(steps.arm, self._arms))
+        return jnp.concatenate(parts, axis=-1)
+
+    def _after_lstm(self, features: jax.Array, hidden: jax.Array) -> jax.Array:
+        """Returns this network's streams of the values, [T, B, H, S / K, A]."""
+        with parameters_follow_inputs():
+            if self._config.layer_norm:
+                hidden = _layer_norm(hidden, "lstm_norm") + features
+            streams = []
+            for stream in range(self.streams // len(self.names)):
+                value = self._head(hidden, 1, f"value_{stream}")
+                advantage = self._head(hidden, self._spec.action_count, f"advantage_{stream}")
+                streams.append(value + advantage - advantage.mean(axis=-1, keepdims=True))
+        return jnp.stack(streams, axis=-2)
+
+    def _head(self, inputs: jax.Array, outputs: int, name: str) -> jax.Array:
+        hidden = jax.nn.relu(hk.Linear(self._config.head_width, name=f"{name}_hidden")(inputs))
+        # bfloat16's three digits would tie actions whose values are close.
+        flat = hk.Linear(self.heads * outputs, name=name)(hidden.astype(jnp.float32))
+        return flat.reshape(*flat.shape[:-1], self.heads, outputs)
+
+
+def _layer_norm(x: jax.Array, name: str) -> jax.Array:
+    return hk.LayerNorm(-1, True, True, name=name)(x.astype(jnp.float32)).astype(x.dtype)

@@ -1,0 +1,1 @@
+"""The `agent57` command: one thin module for each subcommand."""

@@ -1,0 +1,40 @@
+"""`agent57 train`."""
+
+import argparse
+import re
+from pathlib import Path
+
+from agent57_acme.config import Config, load_config
+from agent57_acme.config.loading import parse_override, split_sources
+
+_SHORTHANDS = {
+    "steps": "run.steps",
+    "minutes": "run.minutes",
+    "seed": "run.seed",
+    "launch": "run.launch",
+    "actors": "actor.count",
+}
+
+
+def run(arguments: argparse.Namespace) -> int:
+    given = {key: getattr(arguments, flag) for flag, key in _SHORTHANDS.items()}
+    texts = arguments.set + [f"{key}={value}" for key, value in given.items() if value is not None]
+    overrides = dict(map(parse_override, texts))
+    if arguments.env is not None:
+        overrides["env.name"] = arguments.env
+    config = load_config(arguments.config, overrides)
+
+    from agent57_acme import training  # Imports JAX, so it waits for the checks above.
+    from agent57_acme.environments.registry import with_canonical_name
+
+    config = with_canonical_name(config)
+    received = training.train(
+        config, arguments.run_dir or _default_directory(config, arguments.config)
+    )
+    return 128 + received if received else 0
+
+
+def _default_directory(config: Config, sources: str) -> Path:
+    presets = [Path(source).stem for source in split_sources(sources)] or ["agent57"]
+    name = "-".join([config.env.name, *presets, f"seed{config.run.seed}"])
+    return Path("runs", re.sub(r"[^\w.-]", "_", name))

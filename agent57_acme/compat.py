@@ -1,0 +1,109 @@
+"""Lets Acme 0.4.0, Reverb and Launchpad run on today's JAX and on conda's Python.
+
+`agent57_acme_compat.pth` calls `install` as the interpreter starts, because a node of Acme's
+`DistributedLayout` imports Acme before any code of ours. Until one of those libraries is
+imported, that costs a set lookup for each import and changes nothing.
+"""
+
+import os
+import sys
+
+_NEEDS_LIBPYTHON = {"reverb", "courier"}
+_NEEDS_OLD_JAX = {"acme.jax"}
+_NO_PROXY = "no_grpc_proxy"
+
+
+class _BeforeImport:
+    """A finder that finds nothing, but prepares the way for the modules above."""
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> None:
+        if name in _NEEDS_LIBPYTHON:
+            _load_libpython()
+        elif name in _NEEDS_OLD_JAX:
+            _restore_jax_names()
+            _load_probability_without_tensorflow()
+            _load_gym_quietly()
+
+
+def install() -> None:
+    if _BeforeImport not in sys.meta_path:
+        sys.meta_path.insert(0, _BeforeImport)
+
+
+def require_stack() -> None:
+    """Prepares this process for Acme, Reverb and Launchpad, or says how to get them."""
+    import importlib.util
+
+    from agent57_acme.errors import InputError
+
+    if not all(map(importlib.util.find_spec, ("acme", "reverb", "launchpad", "tensorflow"))):
+        raise InputError(
+            "Acme, Reverb and Launchpad exist only for Python 3.10 on Linux x86-64. Install "
+            "agent57_acme there, or train with --launch single, which needs none of them."
+        )
+    install()
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # gRPC would otherwise send even local traffic through a site's HTTP proxy.
+    exempt = os.environ.get(_NO_PROXY) or os.environ.get("no_proxy", "")
+    if "localhost" not in exempt.split(","):
+        os.environ[_NO_PROXY] = f"localhost,{exempt}".rstrip(",")
+
+
+def hide_gpus_from_tensorflow() -> None:
+    """Only matters where a GPU build of TensorFlow has replaced `tensorflow-cpu`."""
+    import contextlib
+
+    import tensorflow as tf
+
+    if tf.test.is_built_with_gpu_support():
+        with contextlib.suppress(RuntimeError):  # The caller already uses TensorFlow's devices.
+            tf.config.set_visible_devices([], "GPU")
+
+
+def _load_libpython() -> None:
+    """Reverb and courier link to it, and conda does not put it on the loader's path."""
+    import ctypes
+
+    library = os.path.join(sys.base_prefix, "lib", "libpython3.10.so.1.0")
+    if os.path.exists(library):
+        ctypes.CDLL(library)
+
+
+def _restore_jax_names() -> None:
+    import types
+
+    import jax
+
+    old_names = {
+        "tree_map": jax.tree.map,
+        "tree_multimap": jax.tree.map,
+        "tree_flatten": jax.tree.flatten,
+        "xla": types.SimpleNamespace(Device=jax.Device, DeviceArray=jax.Array),
+        "pxla": types.SimpleNamespace(ShardedDeviceArray=jax.Array),
+    }
+    vars(jax).update(old_names)
+    vars(jax.numpy).update(DeviceArray=jax.Array)
+
+
+def _load_probability_without_tensorflow() -> None:
+    """It refuses TensorFlow 2.8 on sight, though its JAX part never uses TensorFlow."""
+    import importlib
+
+    tensorflow = sys.modules.pop("tensorflow", None)
+    try:
+        substrate = importlib.import_module("tensorflow_probability.substrates.jax")
+        substrate.distributions  # noqa: B018 (the package loads lazily)
+    finally:
+        if tensorflow:
+            sys.modules["tensorflow"] = tensorflow
+
+
+def _load_gym_quietly() -> None:
+    """Acme's networks import Gym, which prints a notice about itself."""
+    import contextlib
+    import importlib
+    import io
+
+    with contextlib.redirect_stderr(io.StringIO()):
+        importlib.import_module("gym")

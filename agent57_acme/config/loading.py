@@ -1,0 +1,117 @@
+"""Layers presets, files and overrides into a checked `Config`."""
+
+import os
+from collections.abc import Iterable, Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import pydantic
+import tomli
+
+from agent57_acme.config.schema import Config
+from agent57_acme.errors import InputError, nearest
+
+MAX_FILE_BYTES = 1_000_000
+_PRESETS = resources.files("agent57_acme.presets")
+_DEFAULTS = Config().flat()
+
+
+def preset_names() -> list[str]:
+    return sorted(Path(f.name).stem for f in _PRESETS.iterdir() if f.name.endswith(".toml"))
+
+
+def load_config(
+    sources: str | os.PathLike[str] = "", overrides: Mapping[str, Any] | None = None
+) -> Config:
+    """Returns the defaults, under `sources` from left to right, under `overrides`.
+
+    Args:
+        sources: preset names and TOML files, separated by commas.
+        overrides: values by `section.key`.
+    """
+    layers = [_read(source) for source in split_sources(os.fspath(sources))]
+    return _build([*layers, overrides or {}])
+
+
+def replace(config: Config, overrides: Mapping[str, Any]) -> Config:
+    """Returns a checked copy of `config` with `overrides`, given by `section.key`."""
+    return _build([config.flat(), overrides])
+
+
+def split_sources(sources: str) -> list[str]:
+    if os.path.isfile(sources):  # A path may hold a comma.
+        return [sources]
+    return [source.strip() for source in sources.split(",") if source.strip()]
+
+
+def parse_override(text: str) -> tuple[str, Any]:
+    """Reads `section.key=value`. The value is TOML, except that text needs no quotes."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise InputError(f"--set takes section.key=value, not '{text}'.")
+    try:
+        return key, tomli.loads(f"value = {value}")["value"]
+    except tomli.TOMLDecodeError:
+        return key, {"True": True, "False": False}.get(value, value)
+
+
+def _read(source: str) -> dict[str, Any]:
+    if source in preset_names():
+        return tomli.loads(_PRESETS.joinpath(f"{source}.toml").read_text(encoding="utf-8"))
+    path = Path(source).expanduser()
+    if not os.path.isfile(path):
+        if path.suffix or os.sep in source:
+            raise InputError(f"There is no settings file '{source}'.")
+        presets = ", ".join(preset_names())
+        hint = nearest(source, preset_names())
+        raise InputError(f"Unknown preset '{source}'. {hint} The presets are {presets}.")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"'{source}' is over the 1 MB limit for a settings file.")
+    try:
+        return tomli.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, UnicodeDecodeError, tomli.TOMLDecodeError) as error:
+        raise InputError(f"Cannot read '{source}' as UTF-8 TOML: {error}") from error
+
+
+def _flatten(layer: Mapping[str, Any], prefix: str = "") -> Iterable[tuple[str, Any]]:
+    for key, value in layer.items():
+        name = prefix + key
+        if isinstance(value, Mapping) and "." not in name:
+            yield from _flatten(value, f"{name}.")
+        else:
+            yield name, value
+
+
+def _build(layers: Iterable[Mapping[str, Any]]) -> Config:
+    sections: dict[str, dict[str, Any]] = {}
+    for layer in layers:
+        for name, value in _flatten(layer):
+            setting = ".".join(name.split(".")[:2])
+            is_table = isinstance(_DEFAULTS.get(setting), dict)
+            if name not in _DEFAULTS and not is_table:
+                raise InputError(f"Unknown setting '{name}'. {_nearest_setting(name)}")
+            section_name, key, *option = name.split(".", 2)
+            section = sections.setdefault(section_name, {})
+            if option:
+                value = {option[0]: value}
+            if is_table and isinstance(value, Mapping) and isinstance(section.get(key), Mapping):
+                value = {**section[key], **value}
+            section[key] = value
+    try:
+        return Config.model_validate(sections)
+    except pydantic.ValidationError as error:
+        raise InputError(_describe(error.errors()[0])) from None
+
+
+def _nearest_setting(name: str) -> str:
+    same_key = [valid for valid in _DEFAULTS if valid.split(".")[1] == name.split(".")[-1]]
+    return nearest(name, same_key or _DEFAULTS)
+
+
+def _describe(problem: Mapping[str, Any]) -> str:
+    if not problem["loc"]:
+        return str(problem["ctx"]["error"])
+    name = ".".join(map(str, problem["loc"][:2]))
+    reason = problem["msg"].replace("Input should", "it must").replace("tuple", "list")
+    return f"{name} cannot be {problem['input']!r}: {reason}."

@@ -1,0 +1,271 @@
+"""Every setting, with its meaning and range. The defaults are the paper's Agent57."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+
+def _whole(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _tuple(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
+
+
+Whole = Annotated[int, BeforeValidator(_whole)]  # Accepts 1e6.
+Count = Annotated[int, Field(ge=0, le=10**15), BeforeValidator(_whole)]
+Size = Annotated[int, Field(ge=1, le=10**9), BeforeValidator(_whole)]
+Width = Annotated[int, Field(ge=1, le=2**16), BeforeValidator(_whole)]
+Fraction = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
+Discount = Annotated[float, Field(ge=0, lt=1, allow_inf_nan=False)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Widths = Annotated[tuple[Width, ...], BeforeValidator(_tuple)]
+Convolution = Annotated[tuple[Width, Width, Width], BeforeValidator(_tuple)]
+Convolutions = Annotated[tuple[Convolution, ...], BeforeValidator(_tuple)]
+
+
+def _setting(default: Any, meaning: str, **limits: Any) -> Any:
+    return Field(default, description=meaning, **limits)
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid")
+
+
+class RunConfig(_Section):
+    """Budget and bookkeeping."""
+
+    seed: Whole = _setting(0, "Seeds networks, environments and exploration.", ge=0, lt=2**31)
+    launch: Literal["local_mp", "single"] = _setting(
+        "local_mp", "Launchpad processes with Reverb, or one process with replay on the device."
+    )
+    steps: Count = _setting(0, "Environment steps, resumed runs included; 0 is no limit.")
+    minutes: NonNegative = _setting(0.0, "Training time of this invocation; 0 is no limit.")
+    target_return: float = _setting(float("inf"), "Finish once evaluations reach this return.")
+    target_streak: Size = _setting(3, "Consecutive evaluations that must reach target_return.")
+    log_seconds: Positive = _setting(10.0, "Time between progress lines and metric rows.")
+    checkpoint_seconds: Positive = _setting(600.0, "Time between checkpoints.")
+    checkpoints_kept: Size = _setting(3, "Newest checkpoints to keep.")
+    check_memory: bool = _setting(True, "Refuse a run whose estimated memory does not fit.")
+
+
+class EnvConfig(_Section):
+    """The environment."""
+
+    name: str = _setting("", "An Atari game, a built-in task or module:function.")
+    options: dict[str, Any] = _setting({}, "Keyword arguments for a task or function.")
+    frame_stack: Whole = _setting(1, "Atari: frames in an observation.", ge=1, le=64)
+    action_repeat: Whole = _setting(4, "Atari: emulator frames in a step.", ge=1, le=1000)
+    sticky_actions: Fraction = _setting(0.0, "Atari: chance that a frame repeats the last action.")
+    max_noops: Whole = _setting(30, "Atari: most no-op frames before an episode.", ge=0, le=10**4)
+    max_frames: Size = _setting(108_000, "Atari: frames after which an episode is truncated.")
+    full_action_set: bool = _setting(True, "Atari: every legal action, not the game's minimal set.")
+
+
+class NetworkConfig(_Section):
+    """The Q networks. The novelty networks use the same encoder."""
+
+    split: bool = _setting(True, "Learn extrinsic and intrinsic values separately.")
+    shared_trunk: bool = _setting(False, "Split values share one torso and LSTM.")
+    head_per_arm: bool = _setting(
+        False, "Output every arm's values and train all on each sequence; else the arm is an input."
+    )
+    convolutions: Convolutions = _setting(
+        ((32, 8, 4), (64, 4, 2), (64, 3, 1)), "Image encoder: [channels, kernel, stride] a layer."
+    )
+    mlp: Widths = _setting((256,), "Encoder of all other observations: hidden widths.")
+    torso_width: Width = _setting(512, "Units between the encoder and the LSTM.")
+    lstm_width: Width = _setting(512, "LSTM units.")
+    head_width: Width = _setting(512, "Hidden units of each duelling head.")
+    layer_norm: bool = _setting(
+        False, "Normalise the torso and LSTM outputs, and give the heads their sum."
+    )
+    precision: Literal["auto", "float32", "bfloat16"] = _setting(
+        "auto", "Of matrix products; auto is bfloat16 on a GPU and float32 on a CPU."
+    )
+
+
+class ArmsConfig(_Section):
+    """The family of policies, each with an exploration weight and a discount."""
+
+    count: Whole = _setting(32, "Arms. A lone arm has beta_max and gamma_max.", ge=1, le=1024)
+    beta_max: NonNegative = _setting(0.3, "Weight of intrinsic reward on the last arm.")
+    gamma_max: Discount = _setting(0.9999, "Discount of arm 0.")
+    gamma_min: Discount = _setting(0.99, "Discount of the last arm.")
+    gamma_curve: Literal["agent57", "log"] = _setting(
+        "agent57", "Discounts between the ends: Agent57's curve, or NGU's log spacing."
+    )
+
+
+class BanditConfig(_Section):
+    """The meta-controller that picks the arm of each training episode."""
+
+    enabled: bool = _setting(True, "Pick arms by sliding-window UCB; else uniformly.")
+    shared: bool = _setting(False, "One bandit for an actor's environments; else one for each.")
+    window: Width = _setting(160, "Episodes remembered.")
+    epsilon: Fraction = _setting(0.5, "Chance of a uniform pick.")
+    bonus: NonNegative = _setting(1.0, "Weight of the confidence bonus.")
+
+
+class IntrinsicConfig(_Section):
+    """The intrinsic reward."""
+
+    reward: str = _setting("ngu", "none, rnd, ngu, or module:function for a plug-in.")
+    options: dict[str, Any] = _setting({}, "Keyword arguments for a plug-in.")
+    scale: NonNegative = _setting(1.0, "Multiplies the reward.")
+    embedding_width: Width = _setting(32, "Numbers in an episodic embedding.")
+    classifier_width: Width = _setting(128, "Hidden units of the action classifier.")
+    memory_capacity: Size = _setting(30_000, "Embeddings in an episodic memory.")
+    neighbours: Whole = _setting(10, "Nearest embeddings compared.", ge=1, le=256)
+    rnd_width: Width = _setting(128, "Outputs of the random network.")
+    max_lifelong: Positive = _setting(5.0, "Upper clip of the lifelong multiplier.", ge=1)
+    transitions: Size = _setting(5, "Transitions of each sequence that train these networks.")
+    learning_rate: Positive = _setting(5e-4, "Adam's step size for these networks.")
+    l2_weight: NonNegative = _setting(1e-5, "Their L2 penalty.")
+
+
+class ReplayConfig(_Section):
+    """Prioritised replay of overlapping sequences."""
+
+    block_length: Width = _setting(80, "Steps in a block; a sequence starts at every block.")
+    burn_in_blocks: Whole = _setting(0, "Blocks that only warm up the LSTM.", ge=0, le=64)
+    trained_blocks: Whole = _setting(2, "Blocks of a sequence with a loss.", ge=2, le=64)
+    capacity: Size = _setting(5_000_000, "Steps held.")
+    min_sequences: Size = _setting(6250, "Sequences held before learning starts.")
+    samples_per_insert: NonNegative = _setting(
+        0.38, "Sequences sampled per sequence inserted; 0 lets local_mp nodes run freely.", le=1e6
+    )
+    priority_exponent: Fraction = _setting(0.9, "Sampling is proportional to priority to this.")
+    importance_exponent: Fraction = _setting(0.0, "Strength of the correction for priorities.")
+    max_error_weight: Fraction = _setting(0.9, "Share of the largest error in a priority.")
+
+    @property
+    def sequence_blocks(self) -> int:
+        return self.burn_in_blocks + self.trained_blocks
+
+    @property
+    def sequence_length(self) -> int:
+        return self.sequence_blocks * self.block_length
+
+    @property
+    def burn_in_length(self) -> int:
+        return self.burn_in_blocks * self.block_length
+
+    @property
+    def max_sequences(self) -> int:
+        return self.capacity // self.block_length
+
+
+class LearnerConfig(_Section):
+    """The loss and its optimiser."""
+
+    batch_size: Width = _setting(64, "Sequences in an update.")
+    returns: Literal["retrace", "soft_watkins", "n_step"] = _setting("retrace", "The TD target.")
+    trace_decay: Fraction = _setting(0.95, "Lambda of retrace and soft_watkins.")
+    n_steps: Whole = _setting(5, "Length of the n_step return.", ge=1, le=256)
+    target_epsilon: Fraction = _setting(0.01, "Epsilon of the policy that traces evaluate.")
+    target_period: Size = _setting(
+        1500, "Updates between target copies; 1 needs no target network."
+    )
+    trust_region: NonNegative = _setting(0.0, "Trust region.")
+    normalise_errors: bool = _setting(False, "Divide TD errors by their root mean square.")
+    learning_rate: Positive = _setting(1e-4, "Adam's step size.")
+    adam_epsilon: Positive = _setting(1e-4, "Adam's epsilon.")
+    max_gradient_norm: Positive = _setting(40.0, "Clip, applied to each network separately.")
+    device: Literal["auto", "cpu", "gpu"] = _setting("auto", "auto takes a GPU if JAX sees one.")
+    devices: Whole = _setting(1, "local_mp: devices that share each batch.", ge=1, le=1024)
+
+
+class ActorConfig(_Section):
+    """The actors that fill replay."""
+
+    count: Whole = _setting(0, "Actors; 0 follows the cores available.", ge=0, le=4096)
+    environments: Whole = _setting(
+        0, "Environments that each actor steps; 0 is 16 on a CPU and 64 on a GPU.", ge=0, le=4096
+    )
+    epsilon: Fraction = _setting(0.4, "Epsilon of the most random environment.")
+    epsilon_spread: NonNegative = _setting(8.0, "The greediest has epsilon ** (1 + this).")
+    weight_period: Size = _setting(100, "Steps of one environment between weight refreshes.")
+    weight_bandwidth: Positive = _setting(
+        200.0, "local_mp: MB/s of weights to all actors, at most."
+    )
+    device: Literal["cpu", "gpu"] = _setting(
+        "cpu", "local_mp: where actors run. Under single they use the learner's device."
+    )
+
+
+class EvaluationConfig(_Section):
+    """Evaluation during and after training."""
+
+    evaluators: Whole = _setting(1, "Evaluators during training.", ge=0, le=256)
+    episodes: Whole = _setting(5, "Episodes in one evaluation, played together.", ge=1, le=4096)
+    share: Positive = _setting(0.1, "Most steps that an evaluator takes per training step.")
+    epsilon: Fraction = _setting(0.01, "Chance of a random action.")
+    bandit: bool = _setting(True, "The evaluator's own bandit picks the arm; else it is arm 0.")
+    bandit_window: Width = _setting(3600, "Episodes that this bandit remembers.")
+    bandit_epsilon: Fraction = _setting(0.01, "Its chance of a uniform pick.")
+    final_episodes: Whole = _setting(10, "Episodes of the final evaluation.", ge=0, le=4096)
+    max_steps: Size = _setting(27_000, "Steps after which an evaluation episode is cut short.")
+
+
+class Config(_Section):
+    """All settings of a run."""
+
+    run: RunConfig = RunConfig()
+    env: EnvConfig = EnvConfig()
+    network: NetworkConfig = NetworkConfig()
+    arms: ArmsConfig = ArmsConfig()
+    bandit: BanditConfig = BanditConfig()
+    intrinsic: IntrinsicConfig = IntrinsicConfig()
+    replay: ReplayConfig = ReplayConfig()
+    learner: LearnerConfig = LearnerConfig()
+    actor: ActorConfig = ActorConfig()
+    evaluation: EvaluationConfig = EvaluationConfig()
+
+    @model_validator(mode="after")
+    def _check_agreement(self) -> "Config":
+        run, network, replay, learner = self.run, self.network, self.replay, self.learner
+        single = run.launch == "single"
+        contradictions = {
+            f"replay.min_sequences ({replay.min_sequences}) is more than the "
+            f"{replay.max_sequences} sequences that replay.capacity holds, so learning would "
+            "never start.": replay.min_sequences > replay.max_sequences,
+            "arms.gamma_min is above arms.gamma_max.": (
+                self.arms.count > 1 and self.arms.gamma_min > self.arms.gamma_max
+            ),
+            "network.split needs an intrinsic reward, but intrinsic.reward is 'none'. "
+            "Set network.split=false.": network.split and self.intrinsic.reward == "none",
+            "network.layer_norm adds the torso's output to the LSTM's, so network.torso_width "
+            "must equal network.lstm_width.": (
+                network.layer_norm and network.torso_width != network.lstm_width
+            ),
+            "intrinsic.neighbours is more than intrinsic.memory_capacity.": (
+                self.intrinsic.neighbours > self.intrinsic.memory_capacity
+            ),
+            "learner.batch_size must be a multiple of learner.devices.": (
+                learner.batch_size % learner.devices != 0
+            ),
+            "run.target_return must be a number.": run.target_return != run.target_return,
+            "run.target_return needs an evaluator, but evaluation.evaluators is 0.": (
+                run.target_return != float("inf") and self.evaluation.evaluators == 0
+            ),
+            "run.launch 'single' takes turns at acting and learning, so "
+            "replay.samples_per_insert must be above 0.": single and not replay.samples_per_insert,
+            "run.launch 'single' uses one device, so learner.devices must be 1.": (
+                single and learner.devices > 1
+            ),
+            "run.launch 'single' acts on the learner's device, so actor.device 'gpu' contradicts "
+            "learner.device 'cpu'.": (
+                single and self.actor.device == "gpu" and learner.device == "cpu"
+            ),
+        }
+        for message, holds in contradictions.items():
+            if holds:
+                raise ValueError(message)
+        return self
+
+    def flat(self) -> dict[str, Any]:
+        """Returns every value under its `section.key` name."""
+        return {f"{name}.{key}": value for name, section in self for key, value in section}

@@ -1,0 +1,26 @@
+"""What every node of a run is given."""
+
+import dataclasses
+
+import launchpad as lp
+
+from agent57_acme import machine
+from agent57_acme.algorithm.networks import Networks
+from agent57_acme.algorithm.spec import Spec
+from agent57_acme.environments.batch import BatchFactory
+from agent57_acme.runs.directory import RunDirectory
+from agent57_acme.runs.plan import Plan
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    plan: Plan
+    spec: Spec
+    make_batch: BatchFactory
+    directory: RunDirectory
+
+    def start_node(self, device: str, threads: int, cpu_devices: int = 1) -> Networks:
+        """Gives the node its device and threads, if it has a process to itself."""
+        if lp.context.get_context().launch_type.value.endswith("_mp"):
+            machine.prepare_process(device, threads, cpu_devices)
+        return Networks(self.spec, self.plan.config)

@@ -1,0 +1,1 @@
+"""Batches of environments: Atari, the built-in tasks and users' own."""

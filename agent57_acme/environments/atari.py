@@ -1,0 +1,79 @@
+"""Atari through ALE's native vector environment."""
+
+import ale_py
+import dm_env
+import numpy as np
+from ale_py.vector_env import AtariVectorEnv
+from dm_env import specs
+
+from agent57_acme.algorithm.spec import Spec
+from agent57_acme.config.schema import EnvConfig
+
+_SIDE = 84
+_FIRST, _MID, _LAST = (int(kind) for kind in dm_env.StepType)
+
+
+def make_emulator(game: str, config: EnvConfig, size: int, threads: int) -> AtariVectorEnv:
+    """Passes every setting, since several of ALE's defaults are not the paper's."""
+    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+    return AtariVectorEnv(
+        game,
+        size,
+        num_threads=min(threads, size),
+        max_num_frames_per_episode=config.max_frames,
+        repeat_action_probability=config.sticky_actions,
+        full_action_space=config.full_action_set,
+        autoreset_mode="NextStep",
+        img_height=_SIDE,
+        img_width=_SIDE,
+        grayscale=True,
+        stack_num=config.frame_stack,
+        frameskip=config.action_repeat,
+        maxpool=config.action_repeat > 1,
+        noop_max=config.max_noops + 1,  # ALE draws below this.
+        episodic_life=False,
+        life_loss_info=False,
+        reward_clipping=False,
+        use_fire_reset=False,
+    )
+
+
+class AtariBatch:
+    """Emulates in ALE's own threads between `send` and `receive`."""
+
+    def __init__(self, game: str, config: EnvConfig, size: int, seed: int, threads: int) -> None:
+        self._emulator = make_emulator(game, config, size, threads)
+        self._seed: int | None = seed
+        self._ended = np.zeros(size, bool)
+        self.size = size
+        self.spec = Spec(
+            specs.Array((_SIDE, _SIDE, config.frame_stack), np.uint8),
+            specs.DiscreteArray(len(self._emulator.ale.get_action_set())),
+        )
+
+    def reset(self) -> dm_env.TimeStep:
+        frames, _ = self._emulator.reset(seed=self._seed)
+        self._seed = None  # Later episodes continue the random stream.
+        self._ended = np.ones(self.size, bool)
+        nothing = np.zeros(self.size, bool)
+        return self._timestep(frames, nothing, nothing, nothing)
+
+    def send(self, actions: np.ndarray) -> None:
+        self._emulator.send(actions)
+
+    def receive(self) -> dm_env.TimeStep:
+        return self._timestep(*self._emulator.recv()[:4])
+
+    def close(self) -> None:
+        self._emulator.close()
+
+    def _timestep(
+        self, frames: np.ndarray, reward: np.ndarray, terminated: np.ndarray, truncated: np.ndarray
+    ) -> dm_env.TimeStep:
+        first, self._ended = self._ended, terminated | truncated
+        return dm_env.TimeStep(
+            step_type=np.where(first, _FIRST, np.where(self._ended, _LAST, _MID)),
+            reward=reward.astype(np.float32),
+            discount=(~terminated).astype(np.float32),
+            observation=np.ascontiguousarray(frames.transpose(0, 2, 3, 1)),
+        )

@@ -1,0 +1,86 @@
+"""What this machine offers, and how a process is set up to use its share."""
+
+import ctypes
+import importlib.metadata
+import math
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import psutil
+
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
+
+
+def available_cores() -> int:
+    """Returns the cores that this process may use, under its affinity and cgroup quota."""
+    affinity = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+    cores = len(affinity) if affinity else os.cpu_count() or 1
+    for quota, period in _cgroup_limits("cpu.max"):
+        cores = min(cores, math.ceil(int(quota) / int(period)))
+    return cores
+
+
+def available_memory() -> int:
+    """Returns the bytes of host memory that a run may take."""
+    limits = [int(limit) for (limit,) in _cgroup_limits("memory.max")]
+    return min([psutil.virtual_memory().available, *limits])
+
+
+def prepare_process(device: str, threads: int, cpu_devices: int = 1) -> None:
+    """Sets this process up for JAX. Call it before anything is computed.
+
+    Args:
+        device: "cpu" keeps the process off the GPU; "gpu" and "auto" leave JAX to find one.
+        threads: for XLA's CPU backend.
+        cpu_devices: virtual devices into which that backend is divided.
+    """
+    os.environ["PJRT_NPROC"] = str(max(threads, cpu_devices))
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Nodes may share a GPU.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_MEM_FRACTION", "0.9")
+    if device == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        jax.config.update("jax_platforms", "cpu")
+    if cpu_devices > 1:
+        jax.config.update("jax_num_cpu_devices", cpu_devices)
+    if not jax.config.values["jax_compilation_cache_dir"]:
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "agent57_acme"
+        jax.config.update("jax_compilation_cache_dir", str(cache))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+    _keep_freed_memory()
+
+
+def count_gpus() -> int:
+    """Returns the GPUs that JAX sees. This process then holds one."""
+    return 0 if jax.default_backend() == "cpu" else jax.local_device_count()
+
+
+def count_gpus_elsewhere() -> int:
+    """Asks a new process, so that this one stays off the GPU."""
+    if not importlib.metadata.entry_points(group="jax_plugins"):
+        return 0
+    script = f"import {__name__} as m; m.prepare_process('auto', 1); print(m.count_gpus())"
+    answer = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    return int(answer.stdout.split()[-1]) if answer.returncode == 0 else 0
+
+
+def _keep_freed_memory() -> None:
+    """Stops glibc from unmapping large buffers, which each update would then fault in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1), (_M_ARENA_MAX, 1)):
+            ctypes.CDLL(None).mallopt(option, value)
+
+
+def _cgroup_limits(name: str) -> list[list[str]]:
+    """Returns the fields of a cgroup v2 limit, for each enclosing group that sets it."""
+    membership = Path("/proc/self/cgroup")
+    if not membership.exists():
+        return []
+    group = Path(membership.read_text().splitlines()[-1].split(":", 2)[2].lstrip("/"))
+    files = [_CGROUP_ROOT / level / name for level in (group, *group.parents)]
+    limits = [file.read_text().split() for file in files if file.exists()]
+    return [fields for fields in limits if fields[0] != "max"]

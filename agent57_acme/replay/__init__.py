@@ -1,0 +1,1 @@
+"""The replay protocols of `agent.protocols`, on Reverb and in device memory."""

@@ -1,0 +1,26 @@
+"""The size of what replay stores."""
+
+import math
+
+import jax
+import numpy as np
+
+from agent57_acme.algorithm.networks import Networks
+from agent57_acme.algorithm.steps import STEP_WIDTH, Sequences, Tree
+
+
+def block_shapes(networks: Networks) -> Sequences:
+    """Returns the shapes and dtypes of one environment's block."""
+    length = networks.config.replay.block_length
+    return Sequences(
+        observation=jax.tree.map(
+            lambda part: jax.ShapeDtypeStruct((length, *part.shape), part.dtype),
+            networks.spec.blank_observation(),
+        ),
+        packed_steps=jax.ShapeDtypeStruct((length, STEP_WIDTH), np.float32),
+        core_state=jax.ShapeDtypeStruct(networks.q.state_shape(1)[1:], np.float32),
+    )
+
+
+def count_bytes(shapes: Tree) -> int:
+    return sum(math.prod(part.shape) * part.dtype.itemsize for part in jax.tree.leaves(shapes))

@@ -1,0 +1,65 @@
+"""A Reverb server that only this host can reach.
+
+Reverb listens on every interface, has no authentication and offers no setting for either.
+"""
+
+import contextlib
+import ipaddress
+import socket
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import psutil
+import reverb
+
+_ACCEPT_SECONDS = 0.05  # For gRPC to accept what was queued before the restriction.
+
+
+class LoopbackServer:
+    def __init__(self, tables: Sequence[reverb.Table], port: int | None = None) -> None:
+        with tempfile.TemporaryDirectory() as unused:  # Reverb's default would be left behind.
+            checkpointer = reverb.checkpointers.DefaultCheckpointer(unused)
+            self._server = reverb.Server(tables, port, checkpointer)
+        self.port: int = self._server.port
+        try:
+            restrict_to_loopback(self.port)
+        except BaseException:
+            self.stop()
+            raise
+
+    def make_client(self) -> reverb.Client:
+        return self._server.localhost_client()
+
+    def stop(self) -> None:
+        self._server.stop()
+
+
+def restrict_to_loopback(port: int) -> None:
+    """Binds this process's listeners on `port` to `lo`, and drops strangers already connected."""
+    listeners = [c for c in _connections(port) if c.status == psutil.CONN_LISTEN]
+    if not listeners:
+        raise RuntimeError(f"Cannot find Reverb's socket on port {port} to keep it private.")
+    for listener in listeners:
+        with _borrow(listener) as listening:
+            listening.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
+    time.sleep(_ACCEPT_SECONDS)
+    for connection in _connections(port):
+        if connection.raddr and not _is_loopback(connection.raddr.ip):
+            with contextlib.suppress(OSError), _borrow(connection) as stranger:
+                stranger.shutdown(socket.SHUT_RDWR)
+
+
+def _connections(port: int) -> list[Any]:
+    return [c for c in psutil.Process().net_connections("tcp") if c.laddr.port == port]
+
+
+@contextlib.contextmanager
+def _borrow(connection: Any) -> Iterator[socket.socket]:
+    with socket.fromfd(connection.fd, connection.family, connection.type) as duplicate:
+        yield duplicate
+
+
+def _is_loopback(address: str) -> bool:
+    return ipaddress.ip_address(address.removeprefix("::ffff:")).is_loopback

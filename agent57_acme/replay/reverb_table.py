@@ -1,0 +1,132 @@
+"""Sequences in a Reverb table.
+
+Each block is appended once, and an item refers to consecutive blocks, so overlapping sequences
+share storage. An item's columns are the leaves of `Sequences`, in order.
+"""
+
+import collections
+import contextlib
+from collections.abc import Callable, Iterator
+
+import jax
+import numpy as np
+import reverb
+
+from agent57_acme.agent.protocols import Block, Sample
+from agent57_acme.algorithm.steps import Sequences
+from agent57_acme.config import Config
+
+REPLAY_TABLE = "replay"
+_FLUSH_TIMEOUT_MS = 100
+_ENDLESS = 2**62
+
+
+def make_replay_table(config: Config, limiter: reverb.rate_limiters.RateLimiter) -> reverb.Table:
+    return reverb.Table(
+        name=REPLAY_TABLE,
+        sampler=reverb.selectors.Prioritized(config.replay.priority_exponent),
+        remover=reverb.selectors.Fifo(),
+        max_size=config.replay.max_sequences,
+        rate_limiter=limiter,
+    )
+
+
+def ratio_limiter(config: Config) -> reverb.rate_limiters.RateLimiter:
+    """Holds actors and learner to `replay.samples_per_insert`.
+
+    The slack is derived, so no setting can deadlock it: it covers a batch and one block from
+    every environment, twice over, which lets either side work while the other is mid-way.
+    """
+    replay = config.replay
+    if not replay.samples_per_insert:
+        return reverb.rate_limiters.MinSize(replay.min_sequences)
+    burst = config.actor.count * config.actor.environments * replay.samples_per_insert
+    slack = 2.0 * max(config.learner.batch_size, burst, replay.samples_per_insert)
+    return reverb.rate_limiters.SampleToInsertRatio(
+        replay.samples_per_insert, replay.min_sequences, slack
+    )
+
+
+class ReverbWriter:
+    """Waits for a block's items to be accepted before returning from the next one's `write`."""
+
+    def __init__(
+        self, client: reverb.Client, config: Config, stopping: Callable[[], bool] = lambda: False
+    ) -> None:
+        self._client, self._stopping = client, stopping
+        self._blocks = config.replay.sequence_blocks
+        self._writer: reverb.TrajectoryWriter | None = None
+
+    def write(self, block: Block) -> None:
+        *stepwise, core_state = map(np.asarray, jax.tree.leaves(block.steps))
+        count = len(core_state)
+        writer = self._writer or self._open(count, len(stepwise) + 1)
+        priorities = None if block.priority is None else np.asarray(block.priority).tolist()
+        for environment, history in enumerate(self._histories):
+            writer.append(
+                [*(to_changes(x[environment]) for x in stepwise), core_state[environment]]
+            )
+            history.append([next(iter(column[-1])) for column in writer.history])
+            if priorities:
+                *spans, states = zip(*history, strict=True)
+                item = [reverb.TrajectoryColumn(span) for span in spans]
+                item.append(reverb.TrajectoryColumn(states[:1], squeeze=True))
+                writer.create_item(REPLAY_TABLE, priorities[environment], item)
+        self.flush(pending=count)
+
+    def flush(self, pending: int = 0) -> None:
+        """Waits until at most `pending` items are unconfirmed, or the run is stopping."""
+        while self._writer and not self._stopping():
+            with contextlib.suppress(reverb.DeadlineExceededError):
+                self._writer.flush(pending, timeout_ms=_FLUSH_TIMEOUT_MS)
+                return
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()
+            self._writer = None
+
+    def _open(self, environments: int, columns: int) -> reverb.TrajectoryWriter:
+        alive = environments * self._blocks
+        self._writer = self._client.trajectory_writer(alive, get_signature_timeout_ms=None)
+        for column in range(columns):
+            self._writer.configure((column,), num_keep_alive_refs=alive, max_chunk_length=1)
+        self._histories: list[collections.deque[list[object]]] = [
+            collections.deque(maxlen=self._blocks) for _ in range(environments)
+        ]
+        return self._writer
+
+
+def read_batches(client: reverb.Client, batch_size: int) -> Iterator[Sample]:
+    """Yields batches for ever, each in new arrays. Blocks while the table's limiter does."""
+    # `Client.sample` would ask for one item at a time, at a round trip each.
+    sampler = client._client.NewSampler(REPLAY_TABLE, _ENDLESS, batch_size)
+    while True:
+        keys, probability = np.empty(batch_size, np.uint64), np.empty(batch_size, np.float32)
+        for row in range(batch_size):
+            keys[row], probability[row], _, _, *item = sampler.GetNextTrajectory()
+            if row == 0:
+                arrays = [np.empty((batch_size, *part.shape), part.dtype) for part in item]
+            for array, part in zip(arrays, item, strict=True):
+                array[row] = part
+        *stepwise, core_state = arrays  # Each of the first is [B, blocks, block_length, ...].
+        joined = [from_changes(x).reshape(batch_size, -1, *x.shape[3:]) for x in stepwise]
+        sequences = Sequences(joined[:-1], joined[-1], core_state)
+        yield Sample(sequences, probability, keys.view(np.uint32).reshape(batch_size, 2))
+
+
+def to_changes(block: np.ndarray) -> np.ndarray:  # [block_length, ...]
+    """Turns bytes into their changes from the step before, which compress far better."""
+    if block.dtype != np.uint8:
+        return block
+    changes = block.copy()
+    changes[1:] ^= block[:-1]
+    return changes
+
+
+def from_changes(blocks: np.ndarray) -> np.ndarray:  # [B, blocks, block_length, ...]
+    """Undoes `to_changes`, in place."""
+    if blocks.dtype == np.uint8:
+        for time in range(1, blocks.shape[2]):
+            blocks[:, :, time] ^= blocks[:, :, time - 1]
+    return blocks

@@ -1,0 +1,93 @@
+"""The run directory: where things go, and whether a run may use it."""
+
+import fcntl
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from agent57_acme.algorithm.spec import Spec
+from agent57_acme.config import Config, load_config
+from agent57_acme.config.rendering import to_toml
+from agent57_acme.errors import InputError
+from agent57_acme.runs.checkpoints import FORMAT_VERSION, Checkpoints
+from agent57_acme.runs.files import write_atomically, write_json
+from agent57_acme.runs.spec_file import spec_from_json, spec_to_json
+
+_MARK = "agent57_acme_format"
+
+# Saved weights have the wrong shape or the wrong meaning once one of these changes.
+_FIXED_SECTIONS = ("env.", "network.", "arms.", "intrinsic.", "run.seed")
+_FREE = {
+    "network.precision",
+    "intrinsic.learning_rate",
+    "intrinsic.l2_weight",
+    "intrinsic.transitions",
+    "intrinsic.memory_capacity",
+}
+
+
+class RunDirectory:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self.metrics, self.logs = self.path / "metrics", self.path / "logs"
+        self.checkpoints = Checkpoints(self.path / "checkpoints")
+        self._summary, self._config = self.path / "summary.json", self.path / "config.toml"
+        self._spec = self.path / "spec.json"
+
+    def check(self, config: Config) -> None:
+        """Raises unless this place is new, or holds a run that `config` can continue."""
+        if not os.path.lexists(self.path) or (self.path.is_dir() and not os.listdir(self.path)):
+            return
+        if _MARK not in self.read_summary():
+            raise InputError(
+                f"{self.path} holds something other than an agent57 run. Choose another --run-dir."
+            )
+        if not self.checkpoints.exists():
+            return
+        saved, asked = self.load_config().flat(), config.flat()
+        for name, value in asked.items():
+            if name.startswith(_FIXED_SECTIONS) and name not in _FREE and value != saved[name]:
+                raise InputError(
+                    f"{self.path} holds a run with {name} = {saved[name]!r}, which cannot change "
+                    f"to {value!r}. Choose another --run-dir for a new run."
+                )
+
+    def claim(self, config: Config, spec: Spec) -> None:
+        """Locks the directory for as long as this process lives, and writes the settings."""
+        self.check(config)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            fcntl.flock(os.open(self.path, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self.update_summary(status="running")
+        except BlockingIOError:
+            raise InputError(f"Another run is using {self.path}.") from None
+        except OSError as error:
+            raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from error
+        write_atomically(self._config, to_toml(config).encode())
+        write_json(self._spec, spec_to_json(spec))
+        self.metrics.mkdir(exist_ok=True)
+        self.logs.mkdir(exist_ok=True)
+
+    def load_config(self) -> Config:
+        if not self._config.is_file():
+            raise InputError(f"{self.path} is not a run directory: it has no config.toml.")
+        return load_config(self._config)
+
+    def load_spec(self) -> Spec:
+        return spec_from_json(json.loads(self._spec.read_bytes()))
+
+    def read_summary(self) -> dict[str, Any]:
+        """Returns summary.json, or nothing if there is no such JSON object."""
+        try:
+            summary = json.loads(self._summary.read_bytes())
+        except (OSError, ValueError):
+            return {}
+        return summary if isinstance(summary, dict) else {}
+
+    def update_summary(self, **fields: Any) -> None:
+        write_json(self._summary, {**self.read_summary(), _MARK: FORMAT_VERSION, **fields})
+
+    def append_metrics(self, stream: str, row: dict[str, Any]) -> None:
+        with (self.metrics / f"{stream}.jsonl").open("a") as file:
+            file.write(json.dumps(row) + "\n")

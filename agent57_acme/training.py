@@ -1,0 +1,85 @@
+"""Checks a run, claims its directory and starts it under its launch type."""
+
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+
+from agent57_acme import compat, machine
+from agent57_acme.algorithm.networks import Networks
+from agent57_acme.algorithm.spec import Spec
+from agent57_acme.config import Config
+from agent57_acme.environments.batch import EnvironmentBatch
+from agent57_acme.environments.registry import batch_factory
+from agent57_acme.runs.directory import RunDirectory
+from agent57_acme.runs.monitor import say
+from agent57_acme.runs.plan import Plan, check_run
+from agent57_acme.single import SingleProcessRun
+
+Signalled = Callable[[], bool]
+
+
+def train(config: Config, run_dir: str | os.PathLike[str]) -> int:
+    """Trains in a process that has not used JAX yet. Returns the signal that stopped it, or 0."""
+    directory = RunDirectory(run_dir)
+    directory.check(config)
+    done = directory.checkpoints.load_progress().env_steps
+    if 0 < config.run.steps <= done and directory.read_summary().get("status") == "finished":
+        say(f"{directory.path} has finished at {done:,} steps. Raise --steps to continue it.")
+        return 0
+
+    check, launch = _LAUNCH_TYPES[config.run.launch]
+    plan, spec, lines = check(config)
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, frame: signals.append(number))
+    directory.claim(plan.config, spec)
+    lines.append(f"Writing to {directory.path}")
+    if directory.checkpoints.exists():
+        lines.append(f"Resuming at {done:,} steps. Replay and the bandits start empty.")
+    say("\n".join(lines))
+    try:
+        launch(plan, spec, directory, lambda: bool(signals))
+    except Exception as error:
+        directory.update_summary(status="failed", error=str(error))
+        raise
+    if directory.read_summary()["stopped_by"] != "signal":
+        return 0
+    return signals[0] if signals else signal.SIGTERM  # Else it went straight to the coordinator.
+
+
+def _check_here(config: Config) -> tuple[Plan, Spec, list[str]]:
+    device = config.learner.device if config.run.launch == "single" else "auto"
+    machine.prepare_process(device, machine.available_cores())
+    return check_run(config, batch_factory(config.env))
+
+
+def _check_in_child(config: Config) -> tuple[Plan, Spec, list[str]]:
+    """Users' code may start threads or JAX, after which this process could not fork its nodes."""
+    compat.require_stack()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+        return child.submit(_check_here, config).result()
+
+
+def _launch_single(plan: Plan, spec: Spec, directory: RunDirectory, signalled: Signalled) -> None:
+    networks, make_batch = Networks(spec, plan.config), batch_factory(plan.config.env)
+    SingleProcessRun(plan, networks, make_batch, directory).run(signalled)
+
+
+def _launch_processes(
+    plan: Plan, spec: Spec, directory: RunDirectory, signalled: Signalled
+) -> None:
+    from agent57_acme.distributed import job, launcher, program
+
+    def make_batch(size: int, seed: int, threads: int) -> EnvironmentBatch:
+        return batch_factory(plan.config.env)(size, seed, threads)  # Imports in the node.
+
+    built = program.build_program(job.Job(plan, spec, make_batch, directory))
+    launcher.launch(built, directory, signalled)
+
+
+_LAUNCH_TYPES = {
+    "local_mp": (_check_in_child, _launch_processes),
+    "single": (_check_here, _launch_single),
+}
