@@ -1,90 +1,27 @@
-"""Feeds the learner from Reverb without ever making it wait on the network."""
+"""The learner's side of the Reverb table."""
 
-import contextlib
-import queue
-import threading
 from collections.abc import Iterator
-from typing import TypeVar
 
-import jax
 import numpy as np
 import reverb
 
-from agent57_acme.agent.learner import device_sharding
 from agent57_acme.agent.protocols import Sample
-from agent57_acme.algorithm.steps import Array
 from agent57_acme.config import Config
-from agent57_acme.replay.background import Background
+from agent57_acme.replay.prefetch import PrefetchingSource
 from agent57_acme.replay.reverb_table import REPLAY_TABLE
 
-_WAIT_SECONDS = 0.1
-_Item = TypeVar("_Item")
 
-
-class ReverbSource:
-    """One thread reads batches, one copies them to the device, and one sends priorities back."""
+class ReverbSource(PrefetchingSource):
+    """Takes the batches of `read_batches`. Without a client, priorities stay as they are."""
 
     def __init__(
         self, batches: Iterator[Sample], client: reverb.Client | None, config: Config
     ) -> None:
-        self._batches, self._client = batches, client
-        self._sharding = device_sharding(config.learner.devices, "batch")
-        self._on_host: queue.Queue[Sample] = queue.Queue(maxsize=1)
-        self._on_device: queue.Queue[Sample] = queue.Queue(maxsize=1)
-        self._priorities: queue.Queue[tuple[Array, Array]] = queue.Queue()
-        self._closed = threading.Event()
-        self._threads = [
-            Background("read_batches", self._read),
-            Background("copy_batches", self._copy),
-            Background("send_priorities", self._send_priorities),
-        ]
+        self._client = client
+        super().__init__(batches, self._mutate, config.learner.devices)
 
-    def sample(self) -> Sample | None:
-        for thread in self._threads:
-            thread.check()
-        try:
-            return self._on_device.get(timeout=_WAIT_SECONDS)
-        except queue.Empty:
-            return None
-
-    def update_priorities(self, keys: Array, priorities: Array) -> None:
-        self._priorities.put((keys, priorities))
-
-    def close(self) -> None:
-        """Ends the threads, but for a reader blocked on the table: that ends with the server."""
-        self._closed.set()
-        for thread in self._threads[1:]:
-            thread.join(timeout=5)
-
-    def _read(self) -> None:
-        for sample in self._batches:
-            self._put(self._on_host, sample)
-            if self._closed.is_set():
-                return
-
-    def _copy(self) -> None:
-        for sample in self._drain(self._on_host):
-            arrays = jax.device_put((sample.sequences, sample.probability), self._sharding)
-            sequences, probability = jax.block_until_ready(arrays)
-            self._put(self._on_device, Sample(sequences, probability, sample.keys))
-
-    def _send_priorities(self) -> None:
-        for keys, priorities in self._drain(self._priorities):
-            priorities = np.asarray(priorities)
-            if not np.isfinite(priorities).all():  # Reverb would accept infinity.
-                raise FloatingPointError("The learner's TD errors are not finite.")
-            keys = np.ascontiguousarray(keys).view(np.uint64)[:, 0]
-            updates = dict(zip(keys.tolist(), priorities.tolist(), strict=True))
-            if self._client:
-                self._client.mutate_priorities(REPLAY_TABLE, updates)
-
-    def _put(self, destination: queue.Queue[Sample], sample: Sample) -> None:
-        while not self._closed.is_set():
-            with contextlib.suppress(queue.Full):
-                destination.put(sample, timeout=_WAIT_SECONDS)
-                return
-
-    def _drain(self, source: queue.Queue[_Item]) -> Iterator[_Item]:
-        while not self._closed.is_set():
-            with contextlib.suppress(queue.Empty):
-                yield source.get(timeout=_WAIT_SECONDS)
+    def _mutate(self, keys: np.ndarray, priorities: np.ndarray) -> None:
+        if self._client:
+            whole_keys = np.ascontiguousarray(keys).view(np.uint64)[:, 0]
+            updates = dict(zip(whole_keys.tolist(), priorities.tolist(), strict=True))
+            self._client.mutate_priorities(REPLAY_TABLE, updates)

@@ -28,6 +28,12 @@ _PACKAGES = [
     "dm-reverb",
     "dm-launchpad",
 ]
+_LABELS = {
+    "extrinsic_error": "TD error",
+    "mixed_error": "TD error",
+    "episode_return": "return",
+    "evaluation": "evaluation",
+}
 
 
 class Monitor:
@@ -39,7 +45,7 @@ class Monitor:
         self._interval = Interval(config.arms.count)
         self._streak = 0
         self._shown: dict[str, float] = {}
-        self._stepping = False
+        self._begun: set[str] = set()
         self._write_summary(eval_return=None, evaluation=None, error=None, versions=_versions())
 
     @property
@@ -59,8 +65,8 @@ class Monitor:
             progress.evaluation_arm = report.evaluation["arm"]
             mean = self._shown["evaluation"] = report.evaluation["mean"]
             self._streak = self._streak + 1 if mean >= self._config.run.target_return else 0
-        if report.env_steps and not self._stepping:
-            self._stepping = True
+        if (report.env_steps or report.updates) and report.role not in self._begun:
+            self._begun.add(report.role)  # The first steps and the first update are news.
             self.log()
 
     def stop_reason(self) -> StopReason | None:
@@ -83,7 +89,7 @@ class Monitor:
         self._interval, self._logged = Interval(self._config.arms.count), now
         self._directory.append_metrics("training", row)
         self._write_summary()
-        self._shown |= {name: row[name] for name in ("loss", "episode_return") if name in row}
+        self._shown |= {name: row[name] for name in _LABELS if name in row}
         say(_progress_line(row, self._shown))
 
     def finish(self, reason: StopReason, evaluation: Evaluation | None) -> None:
@@ -103,7 +109,7 @@ class Monitor:
         )
         why = {
             "steps": "at its step budget",
-            "target": f"after {run.target_streak} evaluations in a row reached {run.target_return:g}",
+            "target": f"on reaching {run.target_return:g} {run.target_streak} times in a row",
             "minutes": "at its time limit",
             "signal": "by a signal",
         }[reason]
@@ -133,8 +139,7 @@ def _progress_line(row: dict[str, Any], shown: dict[str, float]) -> str:
         f"{row['steps_per_second']:>6,.0f}/s",
         f"{row['learner_updates']:>8,} updates",
     ]
-    labels = {"loss": "loss", "episode_return": "return", "evaluation": "evaluation"}
-    parts += [f"{label} {shown[name]:,.3f}" for name, label in labels.items() if name in shown]
+    parts += [f"{label} {shown[name]:,.3f}" for name, label in _LABELS.items() if name in shown]
     return "  ".join(parts)
 
 
