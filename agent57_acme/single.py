@@ -106,9 +106,9 @@ class SingleProcessRun:
 
     def _collect_reports(self) -> None:
         self._monitor.receive(Report("process", seconds=self._stopwatch.take()))
-        self._monitor.receive(dataclasses.replace(self._learner.take_report(), seconds={}))
         for rollout in self._rollouts:
             self._monitor.receive(rollout.actor.take_report())
+        self._monitor.receive(dataclasses.replace(self._learner.take_report(), seconds={}))
 
     def _save(self) -> None:
         keep = self._config.run.checkpoints_kept

@@ -65,5 +65,11 @@ def against_plain(presets: str, overrides: dict[str, Any], seconds: float) -> Re
         plain = Networks(networks.spec, networks.config)
         plain.q = PlainQNetworks(networks.spec, networks.config, batch_apply)
         timing = results[name] = time_updates(plain, seconds)
-        timing["our_speedup"] = timing["ms_per_update"] / results["batch_from_host"]["ms_per_update"]
+        timing["our_speedup"] = (
+            timing["ms_per_update"] / results["batch_from_host"]["ms_per_update"]
+        )
     return results
+
+
+def alone(presets: str, overrides: dict[str, Any], seconds: float) -> Results:
+    return time_updates(networks_for("ms_pacman", presets, overrides), seconds)

@@ -1,0 +1,115 @@
+"""Writing and sampling real frames, and what they cost to hold."""
+
+import itertools
+import multiprocessing
+import time
+from multiprocessing.connection import Connection
+
+import jax
+import numpy as np
+import psutil
+
+from agent57_acme.agent.protocols import Block
+from agent57_acme.algorithm.networks import Networks
+from agent57_acme.config import Config
+from agent57_acme.environments.registry import batch_factory
+from agent57_acme.replay.device import DeviceReplay, ring_rows
+from agent57_acme.replay.layout import block_shapes, count_bytes
+from benchmarks.common import Results, measure, networks_for, random_sequences
+
+_PLAYED_STEPS = 640  # Of each environment: about one episode of random play.
+_WRITTEN_STEPS = 200_000
+_OVERRIDES = {"replay.capacity": 2 * _WRITTEN_STEPS, "replay.min_sequences": 1, "actor.count": 1}
+
+
+def in_reverb(game: str, presets: str, seconds: float) -> Results:
+    from agent57_acme.acme_api.builder import Agent57Builder
+
+    import reverb  # isort: skip
+
+    networks = networks_for(game, presets, {**_OVERRIDES, "actor.environments": 8})
+    spawn = multiprocessing.get_context("spawn")
+    here, there = spawn.Pipe()
+    process = spawn.Process(target=_serve, args=(networks.config, there), daemon=True)
+    process.start()
+    blocks, builder = _play(networks), Agent57Builder(networks.config)
+    client, server = reverb.Client(f"localhost:{here.recv()}"), psutil.Process(process.pid)
+    writer, memory, began = (
+        builder.make_adder(client).writer,
+        server.memory_info().rss,
+        time.process_time(),
+    )
+    for block in blocks:
+        writer.write(block)
+    writer.flush()
+    write_seconds, grown = time.process_time() - began, server.memory_info().rss - memory
+    batches = builder.make_dataset_iterator(client)
+    next(batches)
+    timing = measure(lambda: next(batches), seconds)
+    process.kill()
+    return {
+        "server_bytes_per_step": grown / _WRITTEN_STEPS,
+        "write_cpu_us_per_step": 1e6 * write_seconds / _WRITTEN_STEPS,
+        "read_ms_per_batch": 1e3 * timing.wall / timing.calls,
+        "read_cpu_ms_per_batch": 1e3 * timing.cpu / timing.calls,
+    }
+
+
+def on_device(game: str, presets: str, seconds: float) -> Results:
+    overrides = {**_OVERRIDES, "actor.environments": 8, "run.launch": "single"}
+    networks = networks_for(game, presets, overrides)
+    replay = DeviceReplay(networks, ring_rows(networks.config), jax.random.PRNGKey(0))
+    writer, blocks = replay.make_writer(), _play(networks)
+    warm_up = networks.config.replay.sequence_blocks
+
+    def sample() -> None:
+        jax.block_until_ready(replay.sample())
+
+    for block in blocks[:warm_up]:
+        writer.write(block)
+    sample()
+    began = time.perf_counter()
+    for block in blocks[warm_up:]:
+        writer.write(block)
+    sample()
+    write_seconds, timing = time.perf_counter() - began, measure(sample, seconds)
+    return {
+        "bytes_per_step": count_bytes(block_shapes(networks)) / networks.config.replay.block_length,
+        "write_us_per_step": 1e6
+        * write_seconds
+        / _WRITTEN_STEPS
+        * len(blocks)
+        / (len(blocks) - warm_up),
+        "read_ms_per_batch": 1e3 * timing.wall / timing.calls,
+    }
+
+
+def _play(networks: Networks) -> list[Block]:
+    """Returns `_WRITTEN_STEPS` of random play, by repeating a shorter stretch."""
+    config, rng = networks.config, np.random.default_rng(0)
+    size, length = config.actor.environments, config.replay.block_length
+    environments = batch_factory(config.env)(size, 0, 1)
+    frames = [environments.reset().observation]
+    while len(frames) < _PLAYED_STEPS:
+        environments.send(rng.integers(networks.spec.action_count, size=size))
+        frames.append(environments.receive().observation)
+    rest = random_sequences(networks, size, length)
+    rest = rest._replace(core_state=rng.random(rest.core_state.shape, np.float32))
+    played = [
+        rest._replace(observation=part)
+        for part in np.split(np.stack(frames, axis=1), _PLAYED_STEPS // length, axis=1)
+    ]
+    count, priority = -(-_WRITTEN_STEPS // (size * length)), np.ones(size, np.float32)
+    return [
+        Block(steps, priority if number + 1 >= config.replay.sequence_blocks else None)
+        for number, steps in zip(range(count), itertools.cycle(played))
+    ]
+
+
+def _serve(config: Config, port: Connection) -> None:
+    from agent57_acme.acme_api.builder import Agent57Builder
+    from agent57_acme.replay.reverb_server import LoopbackServer
+
+    server = LoopbackServer(Agent57Builder(config).make_replay_tables(None))
+    port.send(server.port)
+    port.recv()
