@@ -1,0 +1,133 @@
+import functools
+
+import dm_env
+import jax
+import numpy as np
+import pytest
+from helpers import BlockList, Play, debug_networks, quick_jit, random_weights
+
+from agent57_acme.agent.lone_actor import LoneActor
+from agent57_acme.agent.rollout import make_training_actor
+from agent57_acme.algorithm.learning import sequence_loss
+from agent57_acme.algorithm.steps import Sequences, columns
+from agent57_acme.environments.random_coin import RandomCoin
+
+
+@pytest.fixture(scope="module")
+def play():
+    return Play(debug_networks()).run_until(blocks=20)
+
+
+@pytest.mark.parametrize("algorithm", ["agent57", "r2d2"])
+def test_first_priorities_equal_the_learners_when_target_is_online(algorithm):
+    networks = debug_networks(algorithm)
+    blocks, span = Play(networks).run_until(blocks=8).blocks, networks.config.replay.sequence_blocks
+    q, loss = random_weights(networks).q, quick_jit(functools.partial(sequence_loss, networks))
+    assert [block.priority for block in blocks[: span - 1]] == [None] * (span - 1)
+    observation, steps = blocks.stream()
+    for start in range(8 - span + 1):
+        times = slice(4 * start, 4 * (start + span))
+        sequences = Sequences(
+            observation[:, times], steps[:, times], blocks[start].steps.core_state
+        )
+        _, output = loss(q, q, sequences, np.ones(4))
+        np.testing.assert_allclose(blocks[start + span - 1].priority, output.priority, rtol=1e-4)
+
+
+def test_arms_change_only_at_a_first_step(play):
+    steps = columns(play.blocks.stream()[1])
+    changed = np.diff(steps.arm, axis=1) != 0
+    assert changed.any(axis=1).all()
+    assert steps.first[:, 1:][changed].all()
+
+
+def test_each_environment_acts_with_its_rung_of_the_ladder(play):
+    probability = columns(play.blocks.stream()[1]).behaviour_prob
+    epsilon = 0.4 ** (1 + 8 * np.arange(4)[:, None] / 3)
+    greedy = np.isclose(probability, 1 - 0.75 * epsilon, rtol=1e-6, atol=0)
+    assert (greedy | np.isclose(probability, epsilon / 4)).all()
+    assert 0.55 < greedy[0].mean() < 0.85
+    assert greedy[3].all()
+
+
+def test_a_report_counts_what_the_environments_did():
+    play = Play(debug_networks()).run_until(blocks=10)
+    report, timesteps = play.actor.take_report(), play.timesteps
+    arms, expected = columns(play.blocks.stream()[1]).arm, []
+    for time, environment in np.argwhere(timesteps.last().T):
+        start = np.flatnonzero(timesteps.first()[environment, :time])[-1]
+        total = timesteps.reward[environment, start : time + 1].sum()
+        expected.append((environment, arms[environment, start], total, time - start))
+    assert report.episodes == expected
+    assert {episode.total_reward for episode in report.episodes} == {0, 1}
+    assert report.env_steps == play.rollout.env_steps == (~timesteps.first()).sum()
+    assert report.metrics["lifelong_novelty"] == 1
+    again = play.actor.take_report()
+    assert (again.env_steps, again.episodes, again.metrics) == (0, [], {})
+
+
+def test_a_restart_is_a_first_step_and_reports_no_episode():
+    play = Play(debug_networks(), seed=1).run(1)
+    play.rollout.restart()
+    play.run(1)
+    assert play.actor.take_episodes() == []
+    steps = columns(play.run_until(blocks=1).blocks.stream()[1])
+    assert steps.first[:, :2].all()
+    assert not steps.last[:, :2].any()
+    assert (steps.previous_action[:, :2] == -1).all()
+
+
+def test_weights_are_fetched_every_period_and_then_used():
+    networks, fetches = debug_networks(), []
+
+    def source():
+        fetches.append(None)
+        return random_weights(networks, seed=int(len(fetches) > 1))
+
+    changing = Play(networks, weight_source=source).run_until(blocks=6)  # 25 steps.
+    fixed = Play(networks).run_until(blocks=6)
+    same = (changing.blocks.stream()[1] == fixed.blocks.stream()[1]).all(axis=(0, 2))
+    assert len(fetches) == 3
+    assert np.argmin(same) == networks.config.actor.weight_period
+
+
+def test_values_that_are_not_finite_never_reach_replay():
+    networks = debug_networks()
+    broken = jax.tree.map(lambda x: x * np.nan, random_weights(networks))
+    play = Play(networks, weight_source=lambda: broken)
+    with pytest.raises(FloatingPointError, match="not finite"):
+        play.run(5)
+    assert len(play.blocks) == 0
+
+
+@pytest.mark.parametrize("caller", ["obeys", "overrides", "never asks"])
+def test_a_lone_actor_records_the_actions_that_were_taken(caller):
+    networks, blocks, rng = debug_networks("r2d2"), BlockList(), np.random.default_rng(0)
+    actor = LoneActor(
+        make_training_actor(networks, 1, lambda: random_weights(networks), blocks, rng)
+    )
+    environment, timestep = RandomCoin(0, side=3, max_steps=5), dm_env.termination(0, None)
+    log = []
+    while len(blocks) < 6:
+        if timestep.last():
+            timestep = environment.reset()
+            actor.observe_first(timestep)
+        action = (
+            len(log) % 4 if caller == "never asks" else actor.select_action(timestep.observation)
+        )
+        action = (action + (caller == "overrides")) % 4
+        log.append((timestep.observation, timestep.first(), action))
+        timestep = environment.step(action)
+        actor.observe(action, timestep)
+        if timestep.last():
+            log.append((timestep.observation, False, -1))
+
+    observations, first, actions = (np.array(x[:24]) for x in zip(*log, strict=True))
+    recorded, packed = (x[0] for x in blocks.stream())
+    steps, acted = columns(packed), actions >= 0
+    np.testing.assert_array_equal(recorded, observations)
+    np.testing.assert_array_equal([steps.first, steps.last], [first, ~acted])
+    np.testing.assert_array_equal(steps.action[acted], actions[acted])
+    np.testing.assert_array_equal(steps.previous_action[1:], actions[:-1])
+    if caller != "never asks":
+        assert ((steps.behaviour_prob[acted] == 1) == (caller == "overrides")).all()

@@ -1,0 +1,92 @@
+import functools
+
+import jax
+import numpy as np
+from helpers import (
+    assert_trees_close,
+    debug_networks,
+    largest,
+    largest_difference,
+    quick_jit,
+    random_sequences,
+    random_weights,
+)
+
+from agent57_acme.algorithm.learning import choose_transitions, clip_each_network, sequence_loss
+from agent57_acme.algorithm.loss import q_loss
+from agent57_acme.algorithm.steps import columns, unpack
+
+UNIFORM = np.ones(4, np.float32)
+
+
+def test_the_extrinsic_network_gets_no_gradient_from_the_intrinsic_loss():
+    networks = debug_networks()
+    sequences = random_sequences(networks, 0)
+    online, target, other = (random_weights(networks, seed).q for seed in range(3))
+    gradient = quick_jit(jax.grad(functools.partial(sequence_loss, networks), (0, 1), has_aux=True))
+    (before, d_target), _ = gradient(online, target, sequences, UNIFORM)
+    assert largest(d_target) == 0
+    assert all(largest(leaf) > 0 for leaf in jax.tree.leaves(before))
+
+    # Another target network changes one stream's errors, and leaves the policy alone.
+    for changed, unchanged in [("intrinsic", "extrinsic"), ("extrinsic", "intrinsic")]:
+        (after, _), _ = gradient(online, {**target, changed: other[changed]}, sequences, UNIFORM)
+        assert largest_difference(after[changed], before[changed]) > 0.1
+        assert largest_difference(after[unchanged], before[unchanged]) == 0
+
+
+def test_burn_in_warms_up_both_networks_and_gives_no_gradient():
+    networks = debug_networks("r2d2")
+    sequences, burn_in = random_sequences(networks, 0), networks.config.replay.burn_in_length
+    params = random_weights(networks).q, random_weights(networks, 1).q
+    steps = unpack(sequences.packed_steps)
+    trained_steps = steps._make(x[burn_in:] for x in steps)
+    warm_up = sequences.observation[:, :burn_in], steps._make(x[:burn_in] for x in steps)
+    _, warm = quick_jit(networks.q.unroll)(params, (sequences.core_state,) * 2, *warm_up)
+
+    def from_warm_state(online):
+        observation = sequences.observation[:, burn_in:]
+        values, _ = networks.q.unroll((online, params[1]), warm, observation, trained_steps)
+        return q_loss(*values, trained_steps, UNIFORM, networks.config)[0]
+
+    def with_burn_in(online):
+        return sequence_loss(networks, online, params[1], sequences, UNIFORM)[0]
+
+    assert burn_in > 0
+    assert_trees_close(
+        quick_jit(jax.value_and_grad(with_burn_in))(params[0]),
+        quick_jit(jax.value_and_grad(from_warm_state))(params[0]),
+    )
+
+
+def test_target_period_1_bootstraps_from_the_online_network():
+    usual, direct = debug_networks("r2d2"), debug_networks("r2d2", {"learner.target_period": 1})
+    online, sequences = random_weights(usual).q, random_sequences(usual, 0)
+
+    def loss_and_gradient(networks, target):
+        function = jax.value_and_grad(lambda *inputs: sequence_loss(networks, *inputs)[0])
+        return quick_jit(function)(online, target, sequences, UNIFORM)
+
+    assert_trees_close(
+        loss_and_gradient(direct, random_weights(usual, 1).q), loss_and_gradient(usual, online)
+    )
+
+
+def test_each_network_is_clipped_alone():
+    gradients = {"extrinsic": {"w": 3.0, "b": 4.0}, "intrinsic": {"w": 300.0, "b": 400.0}}
+    clipped, norms = quick_jit(lambda x: clip_each_network(x, 40))(gradients)
+    assert_trees_close(clipped, {"extrinsic": {"w": 3, "b": 4}, "intrinsic": {"w": 24, "b": 32}})
+    assert_trees_close(norms, {"extrinsic_gradient": 5, "intrinsic_gradient": 500})
+
+
+def test_transitions_come_from_every_position_and_pair_an_action_with_its_result():
+    sequences = random_sequences(debug_networks(), 0, batch=2)  # Step 4 of the first is last.
+    sequences = sequences._replace(observation=np.arange(16).reshape(2, 8))
+    chosen = quick_jit(choose_transitions, static_argnums=2)(sequences, jax.random.PRNGKey(0), 100)
+    position = np.array(chosen.observation)
+    assert set(position) == set(range(16)) - {7, 15}
+    np.testing.assert_array_equal(chosen.next_observation, position + 1)
+    np.testing.assert_array_equal(chosen.valid, position != 4)
+    np.testing.assert_array_equal(
+        chosen.action, columns(sequences.packed_steps).action.ravel()[position]
+    )
