@@ -20,6 +20,8 @@ class _BeforeImport:
     def find_spec(name: str, path: object = None, target: object = None) -> None:
         if name in _NEEDS_LIBPYTHON:
             _load_libpython()
+        elif name == "rlax" and "tensorflow" in sys.modules:
+            _load_probability_without_tensorflow()
         elif name in _NEEDS_OLD_JAX:
             _restore_jax_names()
             _load_probability_without_tensorflow()

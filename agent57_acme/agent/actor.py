@@ -40,7 +40,7 @@ class Actor:
     ) -> None:
         self.networks, self.stopwatch = networks, Stopwatch()
         self._weight_source, self._behaviour, self._rng = weight_source, behaviour, rng
-        self._recorder = Recorder(networks, environments, writer) if writer else None
+        self._recorder = None if writer is None else Recorder(networks, environments, writer)
         self._state = initial_acting_state(networks, environments, carried or {})
         self._fetched: Weights | None = None
         self._inputs = np.zeros((environments, STEP_WIDTH + 2), np.float32)  # Then ε and noise.

@@ -1,10 +1,14 @@
 """The meta-controller's sliding-window UCB bandit (Badia et al. 2020, Agent57)."""
 
+import collections
 import numpy as np
 
 
 class SlidingWindowBandit:
-    """Plays each arm once, then by mean + bonus / sqrt(count) over the last `window` episodes."""
+    """Plays each arm once, then by mean + bonus / sqrt(count) over the last `window` episodes.
+
+    Counts include episodes still being played, or all that start together would get one arm.
+    """
 
     def __init__(
         self,
@@ -20,16 +24,11 @@ class SlidingWindowBandit:
         self._played = np.zeros(window, np.int64)
         self._payoffs = np.zeros(window)
         self._episodes = 0
+        self._chosen: collections.deque[int] = collections.deque(maxlen=window)
 
     def choose(self) -> int:
-        if self._unplayed:
-            return self._unplayed.pop(0)
-        if self._rng.random() < self._epsilon:
-            return int(self._rng.integers(self._arms))
-        counts, means = self._window()
-        if not counts.all():
-            return int(np.argmin(counts))
-        return int(np.argmax(means + self._bonus / np.sqrt(counts)))
+        self._chosen.append(self._pick())
+        return self._chosen[-1]
 
     def record(self, arm: int, payoff: float) -> None:
         slot = self._episodes % len(self._played)
@@ -42,6 +41,18 @@ class SlidingWindowBandit:
             return 0
         counts, means = self._window()
         return int(np.argmax(np.where(counts > 0, means, -np.inf)))
+
+    def _pick(self) -> int:
+        if self._unplayed:
+            return self._unplayed.pop(0)
+        if self._rng.random() < self._epsilon:
+            return int(self._rng.integers(self._arms))
+        choices = np.bincount(self._chosen, minlength=self._arms)
+        results, means = self._window()
+        if not choices.all() or not results.any():
+            return int(np.argmin(choices))
+        bounds = means + self._bonus / np.sqrt(choices)
+        return int(np.argmax(np.where(results > 0, bounds, -np.inf)))
 
     def _window(self) -> tuple[np.ndarray, np.ndarray]:
         played, payoffs = self._played[: self._episodes], self._payoffs[: self._episodes]

@@ -55,9 +55,10 @@ def episodic_reward(
     similarity = jnp.sqrt(kernel.sum(axis=1)) + _PSEUDO_COUNT
     reward = jnp.where((stored > 0) & (similarity <= _MAX_SIMILARITY), 1 / similarity, 0)
 
-    # The slot depends on the search only so that XLA writes in place, after it, without a copy.
+    # XLA writes in place only if the write must follow the search and names every element.
     slot = jnp.where(reward < 0, 0, stored % capacity)
-    embeddings = memory.embeddings.at[jnp.arange(batch), :, slot].set(embedding)
+    elements = jnp.arange(batch)[:, None], jnp.arange(width), slot[:, None]
+    embeddings = memory.embeddings.at[elements].set(embedding, unique_indices=True)
     return reward, EpisodicMemory(embeddings, stored + 1, mean, count)
 
 

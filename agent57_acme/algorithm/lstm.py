@@ -70,7 +70,12 @@ def _forward(
         projected, reset = inputs
         hidden, cell = (jnp.where(reset[:, None], 0, part) for part in state)
         hidden = hidden.astype(dtype)
-        gates = projected + hidden @ every.kernel
+        if len(first) == 1:  # An actor's step would spend longer stacking kernels than using them.
+            gates = projected + jnp.stack(
+                [h @ w for h, w in zip(hidden, every.kernel, strict=True)]
+            )
+        else:
+            gates = projected + hidden @ every.kernel
         state = _activate(gates, cell)
         return state, (state[0].astype(dtype), _Tape(gates[:count], hidden[:count], cell[:count]))
 

@@ -244,6 +244,16 @@ class Config(_Section):
             "intrinsic.neighbours is more than intrinsic.memory_capacity.": (
                 self.intrinsic.neighbours > self.intrinsic.memory_capacity
             ),
+            "bandit.window is below arms.count, so the bandit could never compare all arms.": (
+                self.bandit.enabled and self.bandit.window < self.arms.count
+            ),
+            "evaluation.bandit_window is below arms.count, so the bandit could never compare all "
+            "arms.": self.evaluation.bandit and self.evaluation.bandit_window < self.arms.count,
+            "RND needs two transitions in a batch to measure a spread: raise learner.batch_size "
+            "or intrinsic.transitions.": (
+                self.intrinsic.reward in ("rnd", "ngu")
+                and learner.batch_size * self.intrinsic.transitions < 2
+            ),
             "learner.batch_size must be a multiple of learner.devices.": (
                 learner.batch_size % learner.devices != 0
             ),
