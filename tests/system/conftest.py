@@ -1,0 +1,29 @@
+import os
+
+import pytest
+from driving import COIN, LIST_IMPORTS, USER_CODE, Shell
+
+
+@pytest.fixture(scope="session")
+def make_shell(tmp_path_factory):
+    """Commands share a compilation cache, see no GPU and write to temporary folders only."""
+    folders = ("HOME", "TMPDIR", "XDG_CACHE_HOME")
+    environment = os.environ | {name: str(tmp_path_factory.mktemp(name)) for name in folders}
+    environment |= {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
+    environment |= {"PYTHONPATH": str(USER_CODE)}
+    environment.pop("JAX_COMPILATION_CACHE_DIR", None)
+    environment.pop("TF_CPP_MIN_LOG_LEVEL", None)  # Set by other tests' imports; it hides noise.
+    return lambda: Shell(tmp_path_factory.mktemp("shell"), environment)
+
+
+@pytest.fixture
+def shell(make_shell):
+    with make_shell() as shell:
+        yield shell
+
+
+@pytest.fixture(scope="session")
+def coin_run(make_shell):
+    """A finished `--launch single` run and its command. Copy the run before changing it."""
+    with make_shell() as shell:
+        yield shell.run, shell.train(*COIN, "--launch", "single", **LIST_IMPORTS).expect_exit(0)

@@ -1,0 +1,86 @@
+"""Whole runs in one process. These need no Acme stack."""
+
+import json
+import math
+import shutil
+
+import numpy as np
+import pytest
+from driving import COIN, LIST_IMPORTS, PONG, STACK, USER_CODE, contents
+
+SINGLE = ("--launch", "single")
+
+
+def test_single_imports_none_of_the_acme_stack(coin_run):
+    imported = coin_run[1].imported_packages()
+    assert "jax" in imported
+    assert not imported & STACK
+
+
+def test_a_seed_repeats_its_run_bit_for_bit(coin_run, shell):
+    shell.train(*COIN, *SINGLE).expect_exit(0)
+    assert shell.run.summary["learner_updates"] > 60
+    np.testing.assert_equal(shell.run.weights, coin_run[0].weights)
+    assert shell.run.summary["episodes"] == coin_run[0].summary["episodes"] > 0
+
+
+def test_another_seed_gives_other_weights(coin_run, shell):
+    shell.train(*COIN, *SINGLE, "--seed", 1).expect_exit(0)
+    first, second = coin_run[0].weights, shell.run.weights
+    assert not any(np.array_equal(first[n], second[n]) for n in first if first[n].ndim > 1)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "task", "novelty"),
+    [
+        ("ngu", COIN, True),
+        ("rnd", COIN, True),
+        ("r2d2", PONG, False),  # Its stacked frames exist only on Atari.
+        ("fast", COIN, True),
+    ],
+    ids=["ngu", "rnd", "r2d2", "fast"],
+)
+def test_each_algorithm_trains(shell, algorithm, task, novelty):
+    command = shell.train(*task, *SINGLE, "--config", f"{algorithm},debug", "--steps", 600)
+    assert command.expect_exit(0).stderr == ""
+    run = shell.run
+    assert run.summary["status"] == "finished"
+    assert run.saved_progress["learner_updates"] > 20
+    assert math.isfinite([row for row in run.metrics("training") if "loss" in row][-1]["loss"])
+    assert any(name.startswith("intrinsic_params/") for name in run.weights) == novelty
+
+
+def test_rerunning_continues_from_the_checkpoint(coin_run, shell):
+    before, run = coin_run[0], shell.run
+    shutil.copytree(before.path, run.path)
+    # Too few steps to refill replay, so the weights can only be the restored ones.
+    steps = before.summary["env_steps"] + 20
+    shell.train(*COIN, *SINGLE, "--steps", steps).expect_exit(0)
+    assert run.checkpoint.name > before.checkpoint.name
+    assert steps <= run.summary["env_steps"] < steps + 4
+    assert run.summary["learner_updates"] == before.summary["learner_updates"]
+    for name in ("weights.safetensors", "learner.safetensors"):
+        assert (run.checkpoint / name).read_bytes() == (before.checkpoint / name).read_bytes()
+
+
+def test_rerunning_a_finished_run_changes_nothing(coin_run, shell):
+    shutil.copytree(coin_run[0].path, shell.run.path)
+    before = contents(shell.folder)
+    assert "Raise --steps" in shell.train(*COIN, *SINGLE).expect_exit(0).stdout
+    assert contents(shell.folder) == before
+
+
+def test_a_changed_network_is_refused_by_name(coin_run, shell):
+    shutil.copytree(coin_run[0].path, shell.run.path)
+    before = contents(shell.folder)
+    command = shell.train(*COIN, *SINGLE, "--steps", 4000, "--set", "network.lstm_width=24")
+    command.expect_refusal("network.lstm_width", "16", "24")
+    assert contents(shell.folder) == before
+
+
+def test_a_loaded_policy_acts_without_the_acme_stack(coin_run, shell):
+    command = shell.python(USER_CODE / "play_policy.py", coin_run[0].path, **LIST_IMPORTS)
+    actions = json.loads(command.expect_exit(0).stdout)
+    assert actions and set(actions) <= {0, 1, 2, 3}
+    assert "jax" in command.imported_packages()
+    assert not command.imported_packages() & STACK

@@ -1,0 +1,85 @@
+"""Signals, time limits and dying nodes."""
+
+import os
+import signal
+
+import pytest
+from driving import COIN, ENDLESS, contents, each_launch, needs_stack
+
+
+def press_ctrl_c(command):
+    os.killpg(command.process.pid, signal.SIGINT)
+
+
+def terminate(command):
+    command.process.terminate()
+
+
+@each_launch
+@pytest.mark.parametrize(("stop", "status"), [(press_ctrl_c, 130), (terminate, 143)])
+def test_a_signal_saves_the_run(shell, launch, stop, status):
+    run = shell.run
+    command = shell.train(*COIN, *ENDLESS, "--launch", launch).wait_for_update(run)
+    stop(command)
+    command.expect_exit(status)
+    assert not command.living()
+    assert command.stderr == ""
+    assert (run.summary["status"], run.summary["eval_return"]) == ("interrupted", None)
+    for count in ("env_steps", "learner_updates"):
+        assert run.saved_progress[count] == run.summary[count] > 0
+
+
+@each_launch
+def test_a_time_limit_short_of_the_steps_is_an_interruption_with_status_0(shell, launch):
+    command = shell.train(*COIN, *ENDLESS, "--minutes", 0.03, "--launch", launch).expect_exit(0)
+    summary = shell.run.summary
+    assert (summary["status"], summary["stopped_by"]) == ("interrupted", "minutes")
+    assert summary["eval_return"] is not None
+    assert shell.run.weights
+    assert not command.living()
+
+
+@needs_stack
+@pytest.mark.parametrize("node", ["learner", "replay"])
+def test_a_dead_node_stops_the_run_and_is_named(shell, node):
+    run = shell.run
+    command = shell.train(*COIN, *ENDLESS).wait_for_update(run)
+    pid = run.node_pids()[node]
+    assert pid in command.living()
+    os.kill(pid, signal.SIGKILL)
+    command.expect_exit(1)
+    assert f"The {node} node was killed by SIGKILL" in command.stderr
+    assert (run.path / f"logs/{node}.log").read_text().splitlines()[-1] in command.stderr
+    assert run.summary["status"] == "failed"
+    assert not command.living()
+    if node == "replay":
+        assert run.saved_progress["learner_updates"] > 0
+
+
+@each_launch
+def test_an_environment_that_raises_stops_the_run_and_shows_its_error(shell, launch):
+    arguments = ("--env", "fragile_room:make", "--set", "evaluation.evaluators=0")
+    command = shell.train(*COIN, *ENDLESS, *arguments, "--launch", launch).expect_exit(1)
+    assert "OSError: the floor gave way" in command.stderr
+    assert "fragile_room.py" in command.stderr
+    if launch == "local_mp":
+        assert "The actor_0 node failed" in command.stderr
+    assert shell.run.summary["status"] == "failed"
+    assert not command.living()
+
+
+@needs_stack
+def test_killing_the_launcher_leaves_no_node(shell):
+    command = shell.train(*COIN, *ENDLESS).wait_for_update(shell.run)
+    assert set(shell.run.node_pids().values()) < command.living()
+    command.process.kill()
+    command.wait_until(lambda: not command.living(), seconds=60)
+
+
+@each_launch
+def test_a_directory_in_use_is_refused(shell, launch):
+    first = shell.train(*COIN, *ENDLESS, "--launch", launch).wait_for_update(shell.run)
+    os.killpg(first.process.pid, signal.SIGSTOP)  # So that any write is the second run's.
+    before = contents(shell.folder)
+    shell.train(*COIN, "--launch", launch).expect_refusal("Another run", str(shell.run.path))
+    assert contents(shell.folder) == before
