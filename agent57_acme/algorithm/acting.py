@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from agent57_acme.algorithm import arms
+from agent57_acme.algorithm.background import subtract_background
 from agent57_acme.algorithm.intrinsic import Metrics
 from agent57_acme.algorithm.networks import Networks, Weights
 from agent57_acme.algorithm.policy import draw, epsilon_greedy, mix_streams, pick
@@ -33,6 +34,7 @@ def act(
 ) -> tuple[ActingState, Step, jax.Array, Metrics]:
     """Returns the new state, the completed step, the arm's values [B, S, A] and metrics [B]."""
     config = networks.config
+    observation = subtract_background(weights.background, observation)
     novelty, intrinsic_state, metrics = networks.intrinsic.reward(
         weights.intrinsic_params,
         weights.intrinsic_statistics,

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from agent57_acme.algorithm.background import subtract_background, update_background
 from agent57_acme.algorithm.intrinsic import Metrics, Transitions
 from agent57_acme.algorithm.loss import LossOutput, q_loss
 from agent57_acme.algorithm.networks import Networks, Weights
@@ -44,7 +45,9 @@ def update(
 ) -> tuple[LearnerState, jax.Array, Metrics]:
     """Returns the next state, new priorities [B] and scalar metrics."""
     config, weights = networks.config, state.weights
-    sequences = sequences._replace(observation=networks.spec.nest(sequences.observation))
+    observation = networks.spec.nest(sequences.observation)
+    background = update_background(weights.background, observation, state.updates)
+    sequences = sequences._replace(observation=subtract_background(background, observation))
     gradients, output = jax.grad(sequence_loss, argnums=1, has_aux=True)(
         networks, weights.q, state.target, sequences, probability
     )
@@ -65,7 +68,7 @@ def update(
     updates = state.updates + 1
     copy = updates % config.learner.target_period == 0
     target = jax.tree.map(lambda new, old: jnp.where(copy, new, old), q, state.target)
-    weights = Weights(q, intrinsic_params, statistics)
+    weights = Weights(q, intrinsic_params, statistics, background)
     state = LearnerState(weights, target, q_optimiser, intrinsic_optimiser, updates, key)
     return state, output.priority, {**output.metrics, **norms, **intrinsic_metrics}
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from agent57_acme.algorithm.background import Background, initial_background
 from agent57_acme.algorithm.intrinsic import IntrinsicReward
 from agent57_acme.algorithm.ngu import NeverGiveUp
 from agent57_acme.algorithm.q_network import QNetworks, QParams
@@ -28,6 +29,7 @@ class Weights(NamedTuple):
     q: QParams
     intrinsic_params: Tree
     intrinsic_statistics: Tree
+    background: Background
 
 
 class Networks:
@@ -38,7 +40,9 @@ class Networks:
 
     def init(self, key: jax.Array) -> Weights:
         q_key, intrinsic_key = jax.random.split(key)
-        return Weights(self.q.init(q_key), *self.intrinsic.init(intrinsic_key))
+        params, statistics = self.intrinsic.init(intrinsic_key)
+        background = initial_background(self.spec, self.config.network)
+        return Weights(self.q.init(q_key), params, statistics, background)
 
     def weight_shapes(self) -> Weights:
         return jax.eval_shape(self.init, jax.ShapeDtypeStruct((2,), jnp.uint32))

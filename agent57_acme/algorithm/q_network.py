@@ -18,6 +18,7 @@ from agent57_acme.algorithm.steps import STEP_WIDTH, Step, Tree, unpack
 from agent57_acme.config import Config
 
 QParams = dict[str, hk.Params]  # By network name.
+_OUTPUT_VARIANCE = 1e-4
 
 
 class QNetworks:
@@ -131,8 +132,10 @@ class QNetworks:
 
     def _head(self, inputs: jax.Array, outputs: int, name: str) -> jax.Array:
         hidden = jax.nn.relu(hk.Linear(self._config.head_width, name=f"{name}_hidden")(inputs))
-        # bfloat16's three digits would tie actions whose values are close.
-        flat = hk.Linear(self.heads * outputs, name=name)(hidden.astype(jnp.float32))
+        # Values start near zero, or bootstrapping from the largest would pile up their noise.
+        initial = hk.initializers.VarianceScaling(_OUTPUT_VARIANCE)
+        output = hk.Linear(self.heads * outputs, w_init=initial, name=name)
+        flat = output(hidden.astype(jnp.float32))  # bfloat16 would tie close actions.
         return flat.reshape(*flat.shape[:-1], self.heads, outputs)
 
 

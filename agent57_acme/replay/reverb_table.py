@@ -18,6 +18,7 @@ from agent57_acme.config import Config
 
 REPLAY_TABLE = "replay"
 _FLUSH_TIMEOUT_MS = 100
+_MAX_PENDING_ITEMS = 48  # Reverb logs a warning for each one beyond 50.
 _ENDLESS = 2**62
 
 
@@ -48,7 +49,7 @@ def ratio_limiter(config: Config) -> reverb.rate_limiters.RateLimiter:
 
 
 class ReverbWriter:
-    """Waits for a block's items to be accepted before returning from the next one's `write`."""
+    """Blocks while the table does, so that memory stays flat when replay stops accepting."""
 
     def __init__(
         self, client: reverb.Client, config: Config, stopping: Callable[[], bool] = lambda: False
@@ -72,7 +73,7 @@ class ReverbWriter:
                 item = [reverb.TrajectoryColumn(span) for span in spans]
                 item.append(reverb.TrajectoryColumn(states[:1], squeeze=True))
                 writer.create_item(REPLAY_TABLE, priorities[environment], item)
-        self.flush(pending=count)
+                self.flush(pending=_MAX_PENDING_ITEMS)
 
     def flush(self, pending: int = 0) -> None:
         """Waits until at most `pending` items are unconfirmed, or the run is stopping."""
