@@ -5,6 +5,7 @@ import importlib.metadata
 import math
 import os
 import platform
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ import psutil
 
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
+_PR_SET_PDEATHSIG = 1
 
 
 def available_cores() -> int:
@@ -43,7 +45,6 @@ def prepare_process(device: str, threads: int, cpu_devices: int = 1) -> None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Nodes may share a GPU.
     os.environ.setdefault("XLA_PYTHON_CLIENT_MEM_FRACTION", "0.9")
     if device == "cpu":
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""
         jax.config.update("jax_platforms", "cpu")
     if cpu_devices > 1:
         jax.config.update("jax_num_cpu_devices", cpu_devices)
@@ -52,6 +53,13 @@ def prepare_process(device: str, threads: int, cpu_devices: int = 1) -> None:
         jax.config.update("jax_compilation_cache_dir", str(cache))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
     _keep_freed_memory()
+
+
+def die_with(parent: int) -> None:
+    """Has Linux kill this process when `parent` ends, however that happens."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent:
+        os._exit(1)
 
 
 def count_gpus() -> int:

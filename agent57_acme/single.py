@@ -4,6 +4,7 @@ The order of work depends on counts alone, so a seed repeats its run. Emulators 
 threads, and the device works through its queue, while this thread moves on to the next batch.
 """
 
+import contextlib
 import dataclasses
 import time
 from collections.abc import Callable
@@ -52,7 +53,12 @@ class SingleProcessRun:
         ]
 
     def run(self, signalled: Callable[[], bool]) -> None:
-        reason = self._train(signalled)
+        try:
+            reason = self._train(signalled)
+        except Exception:
+            with contextlib.suppress(Exception):  # The first error is the one to show.
+                self._save()
+            raise
         self._collect_reports()
         self._monitor.log()
         self._save()

@@ -32,7 +32,8 @@ def train(config: Config, run_dir: str | os.PathLike[str]) -> int:
     check, launch = _LAUNCH_TYPES[config.run.launch]
     plan, spec, lines = check(config)
     signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    for number in (signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])):
         signal.signal(number, lambda number, frame: signals.append(number))
     directory.claim(plan.config, spec)
     lines.append(f"Writing to {directory.path}")
@@ -50,7 +51,7 @@ def train(config: Config, run_dir: str | os.PathLike[str]) -> int:
 
 
 def _check_here(config: Config) -> tuple[Plan, Spec, list[str]]:
-    device = config.learner.device if config.run.launch == "single" else "auto"
+    device = config.learner.device if config.run.launch == "single" else "cpu"
     machine.prepare_process(device, machine.available_cores())
     return check_run(config, batch_factory(config.env))
 
@@ -58,7 +59,8 @@ def _check_here(config: Config) -> tuple[Plan, Spec, list[str]]:
 def _check_in_child(config: Config) -> tuple[Plan, Spec, list[str]]:
     """Users' code may start threads or JAX, after which this process could not fork its nodes."""
     compat.require_stack()
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+    fork = multiprocessing.get_context("fork")
+    with ProcessPoolExecutor(1, fork, machine.die_with, (os.getpid(),)) as child:
         return child.submit(_check_here, config).result()
 
 

@@ -1,6 +1,7 @@
 """The meta-controller's sliding-window UCB bandit (Badia et al. 2020, Agent57)."""
 
 import collections
+
 import numpy as np
 
 

@@ -77,7 +77,7 @@ def _backward(residuals: _Pair, d_output: jax.Array) -> tuple[jax.Array, ...]:
         return total + part.astype(jnp.float32), None
 
     frames = math.gcd(len(images), _CPU_FRAMES_PER_CHUNK)
-    chunks = tuple(x.reshape(-1, frames, *x.shape[1:]) for x in (images, d_output))
+    chunks = jax.tree.map(lambda x: x.reshape(-1, frames, *x.shape[1:]), (images, d_output))
     zeros = jnp.zeros(weights.shape).transpose(2, 0, 1, 3)
     d_weights = jax.lax.scan(add_chunk, zeros, chunks)[0].transpose(1, 2, 0, 3)
     rows = d_output.reshape(-1, d_output.shape[-1])

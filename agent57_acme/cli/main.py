@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -53,6 +54,8 @@ def make_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
     arguments = make_parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # TOML is UTF-8.
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Until a run has something to save.
     try:
         sys.exit(importlib.import_module(f"agent57_acme.cli.{arguments.command}").run(arguments))

@@ -5,7 +5,6 @@ Nodes here are forked, so the libraries are imported once and their memory is sh
 safe as long as this process has started neither JAX's backend nor gRPC.
 """
 
-import ctypes
 import multiprocessing
 import multiprocessing.connection
 import os
@@ -23,11 +22,11 @@ import setproctitle
 from absl import flags
 from launchpad.launch.worker_manager import WorkerManager
 
+from agent57_acme import machine
 from agent57_acme.errors import NodeFailure
 from agent57_acme.runs.directory import RunDirectory
 
 _SIGNALS = {signal.SIGINT, signal.SIGTERM}
-_PR_SET_PDEATHSIG = 1
 _SAVE_SECONDS = 30.0
 _LOG_TAIL_LINES = 20
 
@@ -77,9 +76,7 @@ def _bind(program: lp.Program) -> dict[str, Any]:
 def _run_node(name: str, node: Any, log: Path, launcher: int) -> NoReturn:
     status = 1
     try:
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        if os.getppid() != launcher:
-            os._exit(status)
+        machine.die_with(launcher)
         setproctitle.setproctitle(f"agent57 {name} {log.parent.parent}")
         descriptor = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
         os.write(descriptor, f"{time.ctime()}: {name} starts as process {os.getpid()}\n".encode())
@@ -87,7 +84,8 @@ def _run_node(name: str, node: Any, log: Path, launcher: int) -> NoReturn:
         if name != "coordinator":  # Its output is the progress on the terminal.
             os.dup2(descriptor, 1)
         WorkerManager(register_in_thread=True)  # Turns SIGTERM into `lp.stop_event`.
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        for from_terminal in (signal.SIGINT, signal.SIGHUP):  # The launcher deals with these.
+            signal.signal(from_terminal, signal.SIG_IGN)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
         node.function()
         status = 0

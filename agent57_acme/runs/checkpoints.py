@@ -3,7 +3,9 @@
 import dataclasses
 import json
 import shutil
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -54,46 +56,48 @@ class Checkpoints:
     def exists(self) -> bool:
         return bool(self._all())
 
+    def check(self) -> None:
+        """Raises if a file of the newest checkpoint is missing or cut short."""
+        self.load_progress()
+        for name in (_WEIGHTS, _LEARNER):
+            self._read(name, lambda path: safetensors.safe_open(path, "numpy"))
+
     def load_progress(self) -> Progress:
         """Returns the newest checkpoint's progress, or a new run's if there is none."""
         if not self.exists():
             return Progress()
-        path = self._all()[-1] / _PROGRESS
-        try:
-            content = json.loads(path.read_bytes())
-        except (OSError, ValueError) as error:
-            raise _damaged(path, error) from error
+        content = self._read(_PROGRESS, lambda path: json.loads(path.read_bytes()))
         if (version := content.pop("format_version", None)) != FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {version}; upgrade agent57_acme to read it."
-            )
+            raise InputError(f"{self._folder} has format version {version}; upgrade agent57_acme.")
         return Progress(**content)
 
     def load_weights(self, networks: Networks) -> Weights:
-        return fill_tree(networks.weight_shapes(), self._load(_WEIGHTS))
+        return fill_tree(
+            networks.weight_shapes(), self._read(_WEIGHTS, safetensors.numpy.load_file)
+        )
 
     def load_learner(self, networks: Networks) -> LearnerState:
         key = jax.ShapeDtypeStruct((2,), np.uint32)
         shapes = jax.eval_shape(lambda key: initial_learner_state(networks, key), key)
-        state = fill_tree(_without_weights(shapes), self._load(_LEARNER))
+        state = fill_tree(
+            _without_weights(shapes), self._read(_LEARNER, safetensors.numpy.load_file)
+        )
         return state._replace(weights=self.load_weights(networks))
 
     def _all(self) -> list[Path]:
         return sorted(self._folder.glob("[0-9]" * 8))
 
-    def _load(self, name: str) -> dict[str, np.ndarray]:
+    def _read(self, name: str, reader: Callable[[Path], Any]) -> Any:
         if not self.exists():
             raise InputError(f"{self._folder} holds no checkpoint yet.")
         path = self._all()[-1] / name
         try:
-            return safetensors.numpy.load_file(path)
-        except (OSError, safetensors.SafetensorError) as error:
-            raise _damaged(path, error) from error
+            return reader(path)
+        except (OSError, ValueError, safetensors.SafetensorError) as error:
+            raise InputError(
+                f"Cannot read {path} ({error}). Move its folder away to use the one before."
+            ) from error
 
 
 def _without_weights(state: LearnerState) -> LearnerState:
     return state._replace(weights=None)  # type: ignore[arg-type]
-
-
-def _damaged(path: Path, error: Exception) -> InputError:
-    return InputError(f"Cannot read {path} ({error}). Move its folder away to use the one before.")

@@ -45,6 +45,7 @@ class RunDirectory:
             )
         if not self.checkpoints.exists():
             return
+        self.checkpoints.check()
         saved, asked = self.load_config().flat(), config.flat()
         for name, value in asked.items():
             if name.startswith(_FIXED_SECTIONS) and name not in _FREE and value != saved[name]:

@@ -90,7 +90,8 @@ class Monitor:
         self._directory.append_metrics("training", row)
         self._write_summary()
         self._shown |= {name: row[name] for name in _LABELS if name in row}
-        say(_progress_line(row, self._shown))
+        idle = "learner" not in self._begun and not row["steps_per_second"]
+        say(_progress_line(row, self._shown) + ("  (starting and compiling)" if idle else ""))
 
     def finish(self, reason: StopReason, evaluation: Evaluation | None) -> None:
         run = self._config.run

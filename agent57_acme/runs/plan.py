@@ -99,7 +99,7 @@ def _describe(plan: Plan, networks: Networks) -> list[str]:
     config, replay = plan.config, plan.config.replay
     place = "GPU" if plan.learner_on_gpu else "CPU"
     lines = [
-        f"{config.env.name}: {config.actor.count} × {config.actor.environments} environments, "
+        f"{config.env.name}: {config.actor.count} x {config.actor.environments} environments, "
         f"learner on the {place}, {plan.cores} cores, launch {config.run.launch}.",
         *_check_memory(plan, networks),
     ]

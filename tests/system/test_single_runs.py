@@ -84,3 +84,24 @@ def test_a_loaded_policy_acts_without_the_acme_stack(coin_run, shell):
     assert actions and set(actions) <= {0, 1, 2, 3}
     assert "jax" in command.imported_packages()
     assert not command.imported_packages() & STACK
+
+
+def test_a_checkpoint_cut_short_is_named_and_nothing_is_overwritten(coin_run, shell):
+    shutil.copytree(coin_run[0].path, shell.run.path)
+    weights = max(shell.run.path.glob("checkpoints/*/weights.safetensors"))
+    weights.write_bytes(weights.read_bytes()[:-100])
+    before = contents(shell.folder)
+    shell.train(*COIN, *SINGLE, "--steps", 4000).expect_refusal(str(weights))
+    assert contents(shell.folder) == before
+
+
+def test_a_plug_in_reward_is_trained_logged_and_saved(shell):
+    settings = ("intrinsic.reward=step_bonus:StepBonus", "intrinsic.options.goal=2.0")
+    shell.train(*COIN, *SINGLE, "--set", *settings).expect_exit(0)
+    weights, updates = shell.run.weights, shell.run.summary["learner_updates"]
+    assert weights["intrinsic_statistics/updates"] == updates
+    # Under a steady gradient, each of Adam's steps is its learning rate.
+    assert weights["intrinsic_params/bonus"] == pytest.approx(5e-4 * updates, rel=0.05)
+    logged = (shell.run.path / "metrics/training.jsonl").read_text()
+    assert '"gap"' in logged
+    assert '"episode_step"' in logged

@@ -7,6 +7,14 @@ import pytest
 from driving import COIN, ENDLESS, contents, each_launch, needs_stack
 
 
+@pytest.fixture(autouse=True)
+def not_under_nohup():
+    """Commands would inherit an ignored SIGHUP, but they do not inherit a handler."""
+    previous = signal.signal(signal.SIGHUP, lambda *_: None)
+    yield
+    signal.signal(signal.SIGHUP, previous)
+
+
 def press_ctrl_c(command):
     os.killpg(command.process.pid, signal.SIGINT)
 
@@ -15,8 +23,14 @@ def terminate(command):
     command.process.terminate()
 
 
+def hang_up(command):
+    os.killpg(command.process.pid, signal.SIGHUP)
+
+
 @each_launch
-@pytest.mark.parametrize(("stop", "status"), [(press_ctrl_c, 130), (terminate, 143)])
+@pytest.mark.parametrize(
+    ("stop", "status"), [(press_ctrl_c, 130), (terminate, 143), (hang_up, 129)]
+)
 def test_a_signal_saves_the_run(shell, launch, stop, status):
     run = shell.run
     command = shell.train(*COIN, *ENDLESS, "--launch", launch).wait_for_update(run)
@@ -65,6 +79,7 @@ def test_an_environment_that_raises_stops_the_run_and_shows_its_error(shell, lau
     if launch == "local_mp":
         assert "The actor_0 node failed" in command.stderr
     assert shell.run.summary["status"] == "failed"
+    assert shell.run.weights
     assert not command.living()
 
 
