@@ -42,6 +42,8 @@ def td_targets(
         if config.returns == "retrace":
             trace = jnp.minimum(1, pick(policy, steps.action) / steps.behaviour_prob)
             baseline = pick(q, steps.action)
+        elif config.returns == "q_lambda":
+            trace, baseline = jnp.ones_like(value), value
         else:
             trace, baseline = _is_nearly_greedy(mixed, steps.action), value
         trace = jnp.where(continues, config.trace_decay * trace, 0)
