@@ -13,6 +13,8 @@ from pathlib import Path
 import jax
 import psutil
 
+from agent57_acme.errors import InputError
+
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
 _PR_SET_PDEATHSIG = 1
@@ -43,7 +45,8 @@ def prepare_process(device: str, threads: int, cpu_devices: int = 1) -> None:
     """
     os.environ["PJRT_NPROC"] = str(max(threads, cpu_devices))
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Nodes may share a GPU.
-    os.environ.setdefault("XLA_PYTHON_CLIENT_MEM_FRACTION", "0.9")
+    if "XLA_PYTHON_CLIENT_MEM_FRACTION" not in os.environ:  # JAX refuses both names at once.
+        os.environ.setdefault("XLA_CLIENT_MEM_FRACTION", "0.9")
     if device == "cpu":
         jax.config.update("jax_platforms", "cpu")
     if cpu_devices > 1:
@@ -73,7 +76,21 @@ def count_gpus_elsewhere() -> int:
         return 0
     script = f"import {__name__} as m; m.prepare_process('auto', 1); print(m.count_gpus())"
     answer = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    return int(answer.stdout.split()[-1]) if answer.returncode == 0 else 0
+    if answer.returncode:
+        raise InputError(
+            "JAX failed while looking for a GPU; --set learner.device=cpu does without one.\n"
+            + answer.stderr[-2000:]
+        )
+    return int(answer.stdout.split()[-1])
+
+
+def require_gpu(setting: str, gpus: int) -> None:
+    if not gpus:
+        raise InputError(
+            f"{setting} asks for a GPU, but JAX sees no GPU. Install its CUDA build with "
+            f"pip install 'jax[cuda12]=={jax.__version__}', and check that nvidia-smi lists "
+            "the GPU and that neither CUDA_VISIBLE_DEVICES nor JAX_PLATFORMS hides it."
+        )
 
 
 def _keep_freed_memory() -> None:

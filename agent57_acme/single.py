@@ -70,11 +70,14 @@ class SingleProcessRun:
         self._monitor.finish("signal" if signalled() else reason, evaluation)
 
     def _train(self, signalled: Callable[[], bool]) -> StopReason:
+        def stop_reason() -> StopReason | None:
+            return "signal" if signalled() else self._monitor.stop_reason()
+
         run, pacer = self._config.run, Pacer(self._config)
         reported = saved = time.monotonic()
         while True:
             for rollout in self._rollouts:
-                self._take_turn(rollout, pacer)
+                self._take_turn(rollout, pacer, stop_reason)
             now = time.monotonic()
             spent = run.steps and self._resumed_at + self._steps() >= run.steps
             if spent or now - reported >= min(_REPORT_SECONDS, run.log_seconds):
@@ -84,10 +87,10 @@ class SingleProcessRun:
                 if now - saved >= run.checkpoint_seconds:
                     self._save()
                     saved = now
-            if reason := ("signal" if signalled() else self._monitor.stop_reason()):
+            if reason := stop_reason():
                 return reason
 
-    def _take_turn(self, rollout: Rollout, pacer: Pacer) -> None:
+    def _take_turn(self, rollout: Rollout, pacer: Pacer, stopping: Callable[[], object]) -> None:
         """Queues inference ahead of learning, so that the emulator never waits for an update."""
         evaluating = [e for e in self._evaluators if e.is_due(self._steps())]
         rollout.observe()
@@ -96,6 +99,8 @@ class SingleProcessRun:
         self._stopwatch.lap("evaluation")
         if self._replay.ready:
             for _ in range(pacer.updates_due(rollout.environments.size)):
+                if stopping():
+                    break
                 self._learner.step()
         rollout.act()
         for evaluator in evaluating:

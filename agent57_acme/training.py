@@ -1,8 +1,10 @@
 """Checks a run, claims its directory and starts it under its launch type."""
 
+import math
 import multiprocessing
 import os
 import signal
+import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 
@@ -18,6 +20,7 @@ from agent57_acme.runs.plan import Plan, check_run
 from agent57_acme.single import SingleProcessRun
 
 Signalled = Callable[[], bool]
+_SECOND_CTRL_C_SECONDS = 10.0  # Sooner is a double tap, or a wrapper passing the signal on.
 
 
 def train(config: Config, run_dir: str | os.PathLike[str]) -> int:
@@ -31,10 +34,7 @@ def train(config: Config, run_dir: str | os.PathLike[str]) -> int:
 
     check, launch = _LAUNCH_TYPES[config.run.launch]
     plan, spec, lines = check(config)
-    signals: list[int] = []
-    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    for number in (signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])):
-        signal.signal(number, lambda number, frame: signals.append(number))
+    signals = _note_signals()
     directory.claim(plan.config, spec)
     lines.append(f"Writing to {directory.path}")
     if directory.checkpoints.exists():
@@ -48,6 +48,24 @@ def train(config: Config, run_dir: str | os.PathLike[str]) -> int:
     if directory.read_summary()["stopped_by"] != "signal":
         return 0
     return signals[0] if signals else signal.SIGTERM  # Else it went straight to the coordinator.
+
+
+def _note_signals() -> list[int]:
+    """Returns a list that stop signals join. A later, second Ctrl-C gives up on saving."""
+    signals: list[int] = []
+    first_at = math.inf
+
+    def note(number: int, frame: object) -> None:
+        nonlocal first_at
+        if number == signal.SIGINT and time.monotonic() - first_at > _SECOND_CTRL_C_SECONDS:
+            os._exit(128 + number)
+        first_at = min(first_at, time.monotonic())
+        signals.append(number)
+
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    for number in (signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])):
+        signal.signal(number, note)
+    return signals
 
 
 def _check_here(config: Config) -> tuple[Plan, Spec, list[str]]:

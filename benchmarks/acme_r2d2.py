@@ -25,7 +25,7 @@ from acme.jax import networks as acme_networks
 from acme.jax.networks import embedding
 
 from agent57_acme import machine
-from agent57_acme.config import Config
+from agent57_acme.config import Config, load_config
 from benchmarks.acme_agent import OneEnvironment
 from benchmarks.common import Results
 
@@ -69,7 +69,7 @@ def _make_environment(config: Config, log: Path, evaluation: bool) -> dm_env.Env
     return wrappers.ObservationActionRewardWrapper(TimedEnvironment(config, log))
 
 
-def _launch(config: Config, actors: int, folder: Path) -> None:
+def _launch(config: Config, folder: Path) -> None:
     os.setsid()
     os.chdir(Path(__file__).parent.parent)  # Nodes import this module from the current directory.
     descriptor = os.open(folder / "output", os.O_WRONLY | os.O_CREAT)
@@ -98,7 +98,7 @@ def _launch(config: Config, actors: int, folder: Path) -> None:
         network_factory=functools.partial(_make_networks, batch_size),
         config=settings,
         seed=0,
-        num_actors=actors,
+        num_actors=config.actor.count,
         workdir=str(folder),
         log_to_bigtable=False,
         evaluator_factories=[],
@@ -108,12 +108,13 @@ def _launch(config: Config, actors: int, folder: Path) -> None:
     ).wait()
 
 
-def distributed_r2d2(config: Config, actors: int, seconds: float) -> Results:
+def distributed_r2d2(game: str, settings: dict[str, Any], seconds: float) -> Results:
     """Times the actors' steps, once the learner has made its first updates."""
+    config = load_config("r2d2", {**settings, "env.name": game})
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         launcher: Any = multiprocessing.get_context("spawn").Process(
-            target=_launch, args=(config, actors, folder)
+            target=_launch, args=(config, folder)
         )
         launcher.start()
         try:

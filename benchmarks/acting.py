@@ -12,7 +12,7 @@ import numpy as np
 from agent57_acme import machine
 from agent57_acme.agent.behaviour import Place
 from agent57_acme.agent.rollout import Rollout
-from agent57_acme.config import Config
+from agent57_acme.config.schema import EnvConfig
 from agent57_acme.environments.atari import make_emulator
 from agent57_acme.environments.registry import batch_factory
 from benchmarks.common import Results, measure, networks_for
@@ -20,11 +20,9 @@ from benchmarks.common import Results, measure, networks_for
 _OVERRIDES = {"actor.count": 1, "replay.capacity": 100_000, "replay.min_sequences": 1}
 
 
-def bare_emulator(
-    config: Config, size: int, threads: int, seconds: float, batches: int = 1
-) -> Results:
+def bare_emulator(game: str, size: int, threads: int, seconds: float, batches: int = 1) -> Results:
     """Steps ALE with random actions. Several batches keep its threads busy while one is read."""
-    emulators = [make_emulator(config.env.name, config.env, size, threads) for _ in range(batches)]
+    emulators = [make_emulator(game, EnvConfig(), size, threads) for _ in range(batches)]
     rng = np.random.default_rng(0)
 
     def send(emulator: Any) -> None:
@@ -81,7 +79,7 @@ def actor_process(game: str, presets: str, seconds: float) -> Results:
     report = actor.take_report()
     server.kill()
     rate = report.env_steps / timing.cpu
-    emulator = bare_emulator(config, size, 1, seconds / 4)["steps_per_cpu_second"]
+    emulator = bare_emulator(game, size, 1, seconds / 4)["steps_per_cpu_second"]
     return {
         "steps_per_cpu_second": rate,
         "emulator_steps_per_cpu_second": emulator,

@@ -1,79 +1,63 @@
-"""Frames and minutes to the human score.
+"""Frames and minutes to a score, and the curves on the way.
 
-    python -m benchmarks.learning OUT_DIR [--together N] NAME='TRAIN ARGUMENTS' ...
+    python -m benchmarks.learning RUN_DIR... > curves.csv
 
-Writes OUT_DIR/curves.csv, with a row for each evaluation, and prints a line for each run.
+turns the metrics of any runs into a table with a row for each evaluation and each training mean.
 """
 
-import argparse
 import csv
-import shlex
-from concurrent.futures import ThreadPoolExecutor
+import sys
+import tempfile
 from pathlib import Path
 
-from agent57_acme.environments.games import published_scores
 from agent57_acme.runs.directory import RunDirectory
-from benchmarks.runs import Row, read_rows, train
+from benchmarks.common import Results
+from benchmarks.runs import Row, read_rows, start
 
 
 def curve(folder: Path) -> list[Row]:
-    """Returns the evaluations. Training time counts from the first update, after compilation."""
-    config = RunDirectory(folder).load_config()
+    """Training seconds count from the first update, and so leave out compilation."""
+    repeat = RunDirectory(folder).load_config().env.action_repeat
     training = read_rows(folder, "training")
     began = next(row["seconds"] for row in training if row["learner_updates"])
-    return [
-        {
+
+    def point(row: Row, kind: str, episodes: int, score: float) -> Row:
+        seconds = min(row["seconds"], training[-1]["seconds"])
+        return {
             "run": folder.name,
-            "env": config.env.name,
-            "frames": row["env_steps"] * config.env.action_repeat,
-            "seconds": round(row["seconds"], 1),
-            "training_seconds": round(
-                max(min(row["seconds"], training[-1]["seconds"]) - began, 0), 1
-            ),
-            "episodes": len(row["returns"]),
-            "arm": row["arm"],
-            "score": round(row["mean"], 2),
+            "kind": kind,
+            "frames": row["env_steps"] * repeat,
+            "training_seconds": round(max(seconds - began, 0)),
+            "episodes": episodes,
+            "score": round(score, 2),
         }
+
+    return [
+        point(row, "training", sum(row["arm_episodes"]), row["episode_return"])
+        for row in training
+        if "episode_return" in row
+    ] + [
+        point(row, "final" if "final" in row else "evaluation", len(row["returns"]), row["mean"])
         for row in read_rows(folder, "evaluation")
     ]
 
 
-def describe(rows: list[Row]) -> str:
-    last = rows[-1]
-    line = f"{last['run']}: {last['score']} at {last['frames'] / 1e6:.2f}M frames"
-    if last["env"] not in published_scores():
-        return line
-    human = published_scores()[last["env"]].human
-    passed = next((row for row in rows if row["score"] > human), None)
-    if passed is None:
-        return f"{line}; never above human ({human})"
-    return (
-        f"{line}; first above human ({human}) at {passed['frames'] / 1e6:.2f}M frames, "
-        f"{passed['training_seconds']:.0f} s of training"
-    )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out", type=Path)
-    parser.add_argument("runs", nargs="+", metavar="NAME='TRAIN ARGUMENTS'")
-    parser.add_argument("--together", type=int, default=1, help="runs side by side")
-    arguments = parser.parse_args()
-
-    def run(entry: str) -> list[Row]:
-        name, _, train_arguments = entry.partition("=")
-        train(arguments.out / name, shlex.split(train_arguments))
-        rows = curve(arguments.out / name)
-        print(describe(rows), flush=True)
-        return rows
-
-    with ThreadPoolExecutor(arguments.together) as pool:
-        rows = [row for rows in pool.map(run, arguments.runs) for row in rows]
-    with (arguments.out / "curves.csv").open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(rows)
+def time_to_score(arguments: list[str], score: float, minutes: float) -> Results:
+    """Trains until an evaluation reaches `score`, then plays the last weights for 30 episodes."""
+    goal = [f"run.target_return={score}", "run.target_streak=1", "evaluation.final_episodes=30"]
+    with tempfile.TemporaryDirectory() as name:
+        if start(Path(name), [*arguments, "--minutes", str(minutes), "--set", *goal]).wait():
+            raise RuntimeError(f"agent57 train {' '.join(arguments)} failed.")
+        rows = [row for row in curve(Path(name)) if row["kind"] != "training"]
+    return {
+        "first_at_score": next((row for row in rows if row["score"] >= score), None),
+        "final": rows[-1],
+        "evaluations": " ".join(f"{row['frames'] / 1e6:.1f}M:{row['score']}" for row in rows),
+    }
 
 
 if __name__ == "__main__":
-    main()
+    points = [row for folder in sys.argv[1:] for row in curve(Path(folder))]
+    writer = csv.DictWriter(sys.stdout, list(points[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(points)

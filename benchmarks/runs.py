@@ -3,7 +3,9 @@
 import json
 import subprocess
 import sys
+import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,40 +14,50 @@ from benchmarks.common import Results
 Row = dict[str, Any]
 
 
-def train(folder: Path, arguments: list[str]) -> float:
-    """Runs the command, and returns the seconds from its start to the run's own clock's."""
+def start(folder: Path, arguments: list[str]) -> "subprocess.Popen[bytes]":
     command = [sys.executable, "-m", "agent57_acme", "train", "--run-dir", str(folder), *arguments]
-    started = time.time()
-    result = subprocess.run(command, capture_output=True, text=True)
-    if result.returncode:
-        raise RuntimeError(f"{' '.join(arguments)} failed:\n{result.stderr[-3000:]}")
-    summary = folder / "summary.json"
-    return summary.stat().st_mtime - json.loads(summary.read_text())["seconds"] - started
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL)
 
 
 def read_rows(folder: Path, stream: str) -> list[Row]:
     path = folder / "metrics" / f"{stream}.jsonl"
-    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+    lines = path.read_text().split("\n")[:-1] if path.exists() else []
+    return [json.loads(line) for line in lines]
 
 
-def throughput(folder: Path, arguments: list[str], seconds: float) -> Results:
-    """Times a run from its second metric row with updates to its last whole one."""
-    settings = ["--set", "run.log_seconds=2", "evaluation.final_episodes=0"]
-    lead = train(folder, [*arguments, "--minutes", str(seconds / 60), *settings])
-    rows = read_rows(folder, "training")
-    steady = [row for row in rows if row["learner_updates"]][1:-1]
-    if len(steady) < 2:
-        raise RuntimeError(f"{' '.join(arguments)} did not get going in {seconds:.0f} s.")
-    first, last = steady[0], steady[-1]
+def throughput(arguments: list[str], seconds: float) -> Results:
+    """Times `seconds` of training, from when compilation and the first updates are over."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, started = Path(name), time.monotonic()
+        process = start(folder, [*arguments, "--set", "run.log_seconds=2"])
+
+        def wait_for(condition: Callable[[Row], bool]) -> Row:
+            while process.poll() is None:
+                if row := next(filter(condition, read_rows(folder, "training")), None):
+                    return row
+                time.sleep(0.2)
+            raise RuntimeError(f"agent57 train {' '.join(arguments)} ended early.")
+
+        try:
+            wait_for(lambda row: row["env_steps"] > 0)
+            first_steps = time.monotonic() - started
+            warm = wait_for(lambda row: row["learner_updates"] > 2)["seconds"] + seconds / 8
+            first = wait_for(lambda row: row["seconds"] >= warm)
+            last = wait_for(lambda row: row["seconds"] >= first["seconds"] + seconds)
+        finally:
+            process.kill()
+            process.wait()
+        rows = read_rows(folder, "training")
+    timed = [row for row in rows if first["seconds"] < row["seconds"] <= last["seconds"]]
     span = last["seconds"] - first["seconds"]
-    activities = sorted({key for row in steady[1:] for key in row if "_time/" in key})
+    activities = sorted({key for row in timed for key in row if "_time/" in key})
+    shares = {key: sum(row.get(key, 0) for row in timed) for key in activities}
     return {
-        "first_steps_after_seconds": lead + next(r["seconds"] for r in rows if r["env_steps"]),
+        "first_steps_after_seconds": first_steps,
         "steps_per_second": (last["env_steps"] - first["env_steps"]) / span,
         "updates_per_second": (last["learner_updates"] - first["learner_updates"]) / span,
-        "seconds_timed": span,
         **{
-            key: sum(row.get(key, 0) for row in steady[1:]) / (len(steady) - 1)
-            for key in activities
+            key: share / sum(v for k, v in shares.items() if k.split("/")[0] == key.split("/")[0])
+            for key, share in shares.items()
         },
     }

@@ -1,118 +1,115 @@
-"""Times acting, learning, replay and whole runs. Each figure gets a fresh process.
+"""Times acting, learning, replay and whole runs. Each case gets a fresh process.
 
-With no argument it runs every part that this machine can: about 30 minutes on two cores.
+With no names it runs every case that this machine can, which takes about 40 minutes.
 """
 
 import argparse
+import importlib
 import importlib.util
 import json
 import multiprocessing
-import tempfile
-from collections.abc import Callable, Iterator
+import sys
+import traceback
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from agent57_acme import machine
-from agent57_acme.config import load_config
-from benchmarks import acting, learner, replay, runs
+from agent57_acme.environments.games import published_scores
 from benchmarks.common import Results
 
 _GAMES = ("pong", "ms_pacman", "seaquest")
+_TASKS = (("random_coin", "small"), *((game, "fast,laptop") for game in _GAMES))
 # The paper's networks and replay ratio, with a batch and a warm-up that a CPU can afford.
-_PAPER_ON_CPU = {"learner.batch_size": 8, "replay.min_sequences": 32, "replay.capacity": 200_000}
+_PAPER_ON_CPU = {
+    "learner.device": "cpu",
+    "learner.batch_size": 8,
+    "replay.min_sequences": 32,
+    "replay.capacity": 200_000,
+}
 
 
 class Case(NamedTuple):
     name: str
-    function: Callable[..., Results]
+    function: str  # As module.function, so that only its own process imports it.
     arguments: tuple[Any, ...]
     threads: int = 1
     device: str = "cpu"
 
 
 def cpu_cases(seconds: float) -> Iterator[Case]:
-    small_batch = {"learner.batch_size": 8, "replay.block_length": 40}
-    yield Case("learner/agent57", learner.against_plain, ("agent57", small_batch, seconds))
-    yield Case(
-        "learner/agent57_long", learner.alone, ("agent57", {"learner.batch_size": 8}, seconds)
-    )
-    yield Case("learner/fast,laptop", learner.alone, ("fast,laptop", {}, seconds))
-    yield Case("replay/device/ms_pacman", replay.on_device, ("ms_pacman", "agent57", seconds))
-    for name, presets in (("random_coin", "small"), *((game, "fast,laptop") for game in _GAMES)):
-        yield _run_case("single", name, presets, {}, 8 * seconds)
-    yield _run_case("single", "ms_pacman", "agent57", _PAPER_ON_CPU, 20 * seconds)
+    short = {"learner.batch_size": 8, "replay.block_length": 40}
+    yield Case("learner/agent57/plain", "learner.against_plain", ("agent57", short, seconds))
+    yield Case("learner/agent57/alone", "learner.alone", ("agent57", _PAPER_ON_CPU, seconds))
+    yield Case("learner/fast,laptop", "learner.alone", ("fast,laptop", {}, seconds))
+    yield Case("replay/device", "replay.on_device", ("ms_pacman", "agent57", seconds / 2))
+    for name, presets in _TASKS:
+        yield _run_case(f"run/single/{name}", name, presets, {"run.launch": "single"}, 2 * seconds)
 
 
 def stack_cases(seconds: float) -> Iterator[Case]:
     """Those that need Acme, Reverb and Launchpad."""
-    yield Case("acting/agent57", acting.actor_process, ("ms_pacman", "agent57", 8 * seconds))
-    yield Case(
-        "acting/fast,laptop", acting.actor_process, ("ms_pacman", "fast,laptop", 4 * seconds)
-    )
+    for presets in ("agent57", "fast,laptop"):
+        yield Case(f"acting/{presets}", "acting.actor_process", ("ms_pacman", presets, 8 * seconds))
     for game in _GAMES:
-        yield Case(f"replay/reverb/{game}", replay.in_reverb, (game, "agent57", seconds / 2))
-    for name, presets in (("random_coin", "small"), *((game, "fast,laptop") for game in _GAMES)):
-        yield _run_case("local_mp", name, presets, {}, 8 * seconds)
-        yield Case(f"run/acme_agent/{name}/{presets}", _acme_agent, (name, presets, 2 * seconds), 2)
-    yield _run_case("local_mp", "ms_pacman", "agent57", _PAPER_ON_CPU, 20 * seconds)
+        yield Case(f"replay/reverb/{game}", "replay.in_reverb", (game, "agent57", seconds / 2))
+    cores = machine.available_cores()
+    for name, presets in _TASKS:
+        yield _run_case(f"run/local_mp/{name}", name, presets, {}, 2 * seconds)
+        arguments = (name, presets, 2 * seconds)
+        yield Case(f"run/acme_agent/{name}", "acme_agent.environment_loop", arguments, cores)
+    yield _run_case("paper/agent57", "ms_pacman", "agent57", _PAPER_ON_CPU, 10 * seconds)
     for actors in (1, 2):
-        name = f"peer/r2d2_{actors}_actors"
-        yield _run_case(
-            "local_mp", "pong", "r2d2", {**_PAPER_ON_CPU, "actor.count": actors}, 20 * seconds
-        )._replace(name=f"{name}/ours")
-        yield Case(f"{name}/acme", _acme_r2d2, (actors, 12 * seconds))
+        settings, name = {**_PAPER_ON_CPU, "actor.count": actors}, f"paper/r2d2/{actors}_actors"
+        yield _run_case(f"{name}/ours", "pong", "r2d2", settings, 8 * seconds)
+        yield Case(f"{name}/acme", "acme_r2d2.distributed_r2d2", ("pong", settings, 8 * seconds))
 
 
 def gpu_cases(seconds: float) -> Iterator[Case]:
-    single, cores = {"run.launch": "single"}, machine.available_cores()
-    yield Case(
-        "gpu/learner/agent57", learner.against_plain, ("agent57", single, seconds / 2), 4, "gpu"
-    )
-    yield Case("gpu/emulator/ms_pacman", _emulator, ("ms_pacman", cores, seconds))
-    warm_up = {"replay.min_sequences": 128, "replay.capacity": 1_000_000}
-    for presets, overrides in (("agent57", warm_up), ("fast", {})):
-        case = _run_case("single", "ms_pacman", presets, overrides, 14 * seconds)
-        yield case._replace(name=f"gpu/{case.name}")
+    single, cores = {"run.launch": "single", "learner.device": "gpu"}, machine.available_cores()
+    yield Case("gpu/learner", "learner.against_plain", ("agent57", single, seconds / 2), 4, "gpu")
+    yield Case("gpu/replay", "replay.on_device", ("ms_pacman", "agent57", seconds / 2), 4, "gpu")
+    yield Case("gpu/emulator", "acting.bare_emulator", ("ms_pacman", 64, cores, seconds, 2))
+    short_warm_up = {**single, "replay.min_sequences": 128}
+    yield _run_case("gpu/run/agent57", "ms_pacman", "agent57", short_warm_up, 2 * seconds)
+    yield _run_case("gpu/run/fast", "ms_pacman", "fast", single, 2 * seconds)
+    goals = {game: published_scores()[game].human for game in ("pong", "boxing", "freeway")}
+    goals |= {"breakout": published_scores()["breakout"].human, "montezuma_revenge": 2500}
+    for game, score in goals.items():
+        arguments = (_train_arguments(game, "fast", single), score, 10 if score > 1000 else 5)
+        yield Case(f"gpu/score/{game}", "learning.time_to_score", arguments)
+    sticky = _train_arguments("pong", "fast", {**single, "env.sticky_actions": 0.25})
+    yield Case("gpu/score/sticky_pong", "learning.time_to_score", (sticky, goals["pong"], 5))
+
+
+def _train_arguments(environment: str, presets: str, settings: dict[str, Any]) -> list[str]:
+    assignments = [f"{key}={value}" for key, value in settings.items()]
+    return ["--env", environment, "--config", presets, "--set", *assignments]
 
 
 def _run_case(
-    launch: str, name: str, presets: str, overrides: dict[str, Any], seconds: float
+    name: str, environment: str, presets: str, settings: dict[str, Any], seconds: float
 ) -> Case:
-    settings = [
-        f"{key}={value}" for key, value in {**overrides, "evaluation.evaluators": 0}.items()
-    ]
-    arguments = ["--env", name, "--config", presets, "--launch", launch, "--set", *settings]
-    return Case(f"run/{launch}/{name}/{presets}", _whole_run, (arguments, seconds), device="auto")
-
-
-def _whole_run(arguments: list[str], seconds: float) -> Results:
-    with tempfile.TemporaryDirectory() as folder:
-        return runs.throughput(Path(folder), arguments, seconds)
-
-
-def _emulator(game: str, threads: int, seconds: float) -> Results:
-    config = load_config("", {"env.name": game})
-    return acting.bare_emulator(config, 64, threads, seconds, batches=2)
-
-
-def _acme_agent(name: str, presets: str, seconds: float) -> Results:
-    from benchmarks.acme_agent import environment_loop
-
-    return environment_loop(name, presets, seconds)
-
-
-def _acme_r2d2(actors: int, seconds: float) -> Results:
-    from benchmarks.acme_r2d2 import distributed_r2d2
-
-    return distributed_r2d2(
-        load_config("r2d2", {**_PAPER_ON_CPU, "env.name": "pong"}), actors, seconds
-    )
+    arguments = _train_arguments(environment, presets, {**settings, "evaluation.evaluators": 0})
+    return Case(name, "runs.throughput", (arguments, seconds))
 
 
 def _run(case: Case) -> Results:
     machine.prepare_process(case.device, case.threads)
-    return case.function(*case.arguments)
+    module, function = case.function.split(".")
+    return getattr(importlib.import_module(f"benchmarks.{module}"), function)(*case.arguments)
+
+
+def _run_and_print(case: Case) -> bool:
+    try:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            results = process.submit(_run, case).result()
+    except Exception:  # The other cases still deserve their turn.
+        traceback.print_exc()
+        return False
+    rounded = json.loads(json.dumps(results), parse_float=lambda x: float(f"{float(x):.4g}"))
+    print(json.dumps(rounded, indent=2), flush=True)
+    return True
 
 
 def main() -> None:
@@ -121,18 +118,14 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=5, help="scales every timing")
     parser.add_argument("--list", action="store_true", help="name the cases and stop")
     arguments = parser.parse_args()
-    on_gpu = machine.count_gpus_elsewhere() > 0
-    cases = list((gpu_cases if on_gpu else cpu_cases)(arguments.seconds))
+    cases = list((gpu_cases if machine.count_gpus_elsewhere() else cpu_cases)(arguments.seconds))
     if importlib.util.find_spec("reverb"):
         cases += stack_cases(arguments.seconds)
+    cases = [case for case in cases if any(part in case.name for part in arguments.only or [""])]
+    if not cases:
+        parser.error("no such case on this machine; --list names them, and gpu/ needs a GPU")
+    passed = True
     for case in cases:
-        if arguments.only and not any(part in case.name for part in arguments.only):
-            continue
         print(case.name, flush=True)
-        if not arguments.list:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                results = process.submit(_run, case).result()
-            rounded = json.loads(
-                json.dumps(results), parse_float=lambda x: float(f"{float(x):.4g}")
-            )
-            print(json.dumps(rounded, indent=2), flush=True)
+        passed &= arguments.list or _run_and_print(case)
+    sys.exit(not passed)

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import dm_env
 import launchpad as lp
 from absl import app, flags
+from launchpad.nodes.python.local_multi_processing import PythonProcess
 
 import agent57_acme as a57
 from agent57_acme.environments.random_coin import RandomCoin
@@ -27,7 +28,15 @@ def make_environment(seed: int) -> dm_env.Environment:
 def main(argv: Sequence[str]) -> None:
     config = a57.load_config(CONFIG.value, {"run.steps": STEPS.value})
     program = a57.make_program(make_environment, config, RUN_DIR.value)
-    lp.launch(program, lp.LaunchType.LOCAL_MULTI_PROCESSING, terminal="current_terminal")
+    # After Ctrl-C, Launchpad would give a slow learner only 10 seconds to save.
+    notice = flags.FLAGS.lp_termination_notice_secs = 300
+    process = PythonProcess(args={"lp_termination_notice_secs": notice})
+    lp.launch(
+        program,
+        lp.LaunchType.LOCAL_MULTI_PROCESSING,
+        local_resources=dict.fromkeys(program.groups, process),
+        terminal="current_terminal",
+    )
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import jax
 import reverb
 from acme.utils import counting, loggers
 
+from agent57_acme import machine
 from agent57_acme.agent.learner import Learner
 from agent57_acme.agent.protocols import Sample
 from agent57_acme.algorithm.learning import LearnerState
@@ -29,6 +30,8 @@ class AcmeLearner(acme.Learner):
         counter: counting.Counter | None,
         logger: loggers.Logger | None,
     ) -> None:
+        if networks.config.learner.device == "gpu":
+            machine.require_gpu("learner.device", machine.count_gpus())
         self._source = ReverbSource(batches, client, networks.config)
         self.core = Learner(networks, key, self._source)
         self._client, self._min_sequences = client, networks.config.replay.min_sequences

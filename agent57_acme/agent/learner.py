@@ -14,6 +14,7 @@ from agent57_acme.agent.stopwatch import Stopwatch
 from agent57_acme.algorithm.intrinsic import Metrics
 from agent57_acme.algorithm.learning import LearnerState, initial_learner_state, update
 from agent57_acme.algorithm.networks import Networks, Weights
+from agent57_acme.errors import InputError
 
 _UPDATES_IN_FLIGHT = 2
 _UPDATES_AVERAGED = 8
@@ -29,6 +30,8 @@ def device_sharding(devices: int, *axes: str) -> NamedSharding | None:
     """Spreads arrays over the first `devices`: split along "batch" if named, else replicated."""
     if devices == 1:
         return None
+    if devices > jax.local_device_count():
+        raise InputError(f"learner.devices is {devices}, but JAX sees {jax.local_device_count()}.")
     mesh = Mesh(np.array(jax.local_devices()[:devices]), ("batch",))
     return NamedSharding(mesh, PartitionSpec(*axes))
 

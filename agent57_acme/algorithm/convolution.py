@@ -32,7 +32,7 @@ class BlockConvolution(hk.Module):
             images = _blocks_to_channels(images, stride)
             weights = _blocks_to_channels(weights.transpose(3, 0, 1, 2), stride)
             weights, stride = weights.transpose(1, 2, 3, 0), 1
-        if stride == 1 and jax.default_backend() == "cpu":
+        if stride == 1 and not hk.running_init() and jax.default_backend() == "cpu":
             return _convolve_on_cpu(images, weights, bias)
         return _convolve(images, weights, stride) + bias
 

@@ -23,7 +23,8 @@ class IntrinsicReward:
     """No intrinsic reward, and the base of every other. Override what you need.
 
     `init`, `reward` and `loss` run under `jax.jit`. The learner trains `params` on `loss`, takes
-    the new `statistics` from it, and ships both to the actors and to checkpoints.
+    the new `statistics` from it, and ships both to the actors and to checkpoints. With
+    `network.subtract_background`, byte images arrive as floats: 4 × (frame - mean frame).
     """
 
     def init(self, key: jax.Array) -> tuple[Tree, Tree]:

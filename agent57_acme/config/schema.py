@@ -163,8 +163,10 @@ class LearnerConfig(_Section):
     """The loss and its optimiser."""
 
     batch_size: Width = _setting(64, "Sequences in an update.")
-    returns: Literal["retrace", "soft_watkins", "q_lambda", "n_step"] = _setting("retrace", "The TD target.")
-    trace_decay: Fraction = _setting(0.95, "Lambda of retrace and soft_watkins.")
+    returns: Literal["retrace", "soft_watkins", "q_lambda", "n_step"] = _setting(
+        "retrace", "The TD target."
+    )
+    trace_decay: Fraction = _setting(0.95, "Lambda of every return but n_step.")
     n_steps: Whole = _setting(5, "Length of the n_step return.", ge=1, le=256)
     target_epsilon: Fraction = _setting(0.01, "Epsilon of the policy that traces evaluate.")
     target_period: Size = _setting(

@@ -27,7 +27,7 @@ from agent57_acme.errors import NodeFailure
 from agent57_acme.runs.directory import RunDirectory
 
 _SIGNALS = {signal.SIGINT, signal.SIGTERM}
-_SAVE_SECONDS = 30.0
+_SAVE_SECONDS = 300.0  # A CPU may be several long updates behind.
 _LOG_TAIL_LINES = 20
 
 

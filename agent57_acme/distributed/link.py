@@ -17,6 +17,7 @@ from agent57_acme.runs.checkpoints import Progress
 
 ORDERS_TABLE, REPORTS_TABLE = "orders", "reports"
 POLL_SECONDS = 0.25
+_GRACE_SECONDS = 5.0
 
 
 class Phase(enum.IntEnum):
@@ -76,9 +77,19 @@ class NodeLink:
         self._outgoing.put(report)
 
     def finish(self, report: Report) -> None:
-        """Sends the node's last report."""
+        """Sends the node's last report. Only a signal limits how long that may take."""
+        self.fail_if_signalled_alone()
         self.report(dataclasses.replace(report, final=True))
-        self._thread.join(timeout=2)
+        while not self._thread.join(_GRACE_SECONDS) and not self._signalled.is_set():
+            pass
+        self._thread.check()
+
+    def fail_if_signalled_alone(self) -> None:
+        """A node that leaves while the run goes on has failed it, however politely it was asked."""
+        if self._signalled.is_set():
+            self.wait_for(Phase.STOP, _GRACE_SECONDS)
+            if self.orders.phase == Phase.TRAIN:
+                raise RuntimeError("This node got SIGTERM while the rest of the run went on.")
 
     def wait_for(self, phase: Phase, seconds: float) -> None:
         deadline = time.monotonic() + seconds

@@ -1,6 +1,7 @@
 """The Launchpad program: replay, coordinator, learner, actors and evaluators."""
 
 import functools
+import math
 import os
 from collections.abc import Callable
 from typing import Any
@@ -23,8 +24,6 @@ from agent57_acme.replay.reverb_server import LoopbackServer
 from agent57_acme.replay.reverb_table import ratio_limiter
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.plan import check_run
-
-_SAVE_SECONDS = 60.0
 
 
 def make_program(
@@ -70,7 +69,9 @@ class ReplayNode(lp.ReverbNode):
         port = lp.get_port_from_address(self.reverb_address.resolve())
         server = LoopbackServer(self._priority_tables_fn(), port)
         lp.wait_for_stop()
-        NodeLink(server.make_client()).wait_for(Phase.DONE, _SAVE_SECONDS)
+        link = NodeLink(server.make_client())
+        link.fail_if_signalled_alone()
+        link.wait_for(Phase.DONE, math.inf)  # Any launcher kills a node that lingers.
         server.stop()
 
 

@@ -6,6 +6,7 @@ import time
 import jax
 import reverb
 
+from agent57_acme import machine
 from agent57_acme.acme_api.builder import Agent57Builder, weight_source
 from agent57_acme.agent.behaviour import Place
 from agent57_acme.agent.evaluator import Evaluator
@@ -61,6 +62,8 @@ class LearnerNode:
         networks = job.start_node(device, plan.learner_threads, cpu_devices)
         builder, key = Agent57Builder(config), jax.random.PRNGKey(config.run.seed)
         batches = builder.make_dataset_iterator(client)
+        if plan.learner_on_gpu:
+            machine.require_gpu("learner.device", machine.count_gpus())
         self._learner = builder.make_learner(key, networks, batches, client).core
         self._checkpoints, self._run = job.directory.checkpoints, config.run
         if self._checkpoints.exists():

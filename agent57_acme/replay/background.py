@@ -16,8 +16,10 @@ class Background:
         if self._error:
             raise self._error
 
-    def join(self, timeout: float) -> None:
+    def join(self, timeout: float) -> bool:
+        """Returns whether the work has ended."""
         self._thread.join(timeout)
+        return not self._thread.is_alive()
 
     def _run(self, work: Callable[[], None]) -> None:
         try:

@@ -57,6 +57,11 @@ class RunDirectory:
     def claim(self, config: Config, spec: Spec) -> None:
         """Locks the directory for as long as this process lives, and writes the settings."""
         self.check(config)
+        if self.checkpoints.exists() and spec_to_json(self.load_spec()) != spec_to_json(spec):
+            raise InputError(
+                f"{self.path} holds a run on an environment with other observations or actions. "
+                "Choose another --run-dir for a new run."
+            )
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             fcntl.flock(os.open(self.path, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -82,12 +82,8 @@ def _check_devices(config: Config) -> bool:
         return False
     gpus = machine.count_gpus() if config.run.launch == "single" else machine.count_gpus_elsewhere()
     for setting, device in devices.items():
-        if device == "gpu" and not gpus:
-            raise InputError(
-                f"{setting} is 'gpu', but JAX sees no GPU. Install its CUDA build with "
-                f"pip install 'jax[cuda12]=={jax.__version__}', and check that nvidia-smi lists "
-                "the GPU and that neither CUDA_VISIBLE_DEVICES nor JAX_PLATFORMS hides it."
-            )
+        if device == "gpu":
+            machine.require_gpu(setting, gpus)
     on_gpu = gpus > 0 and config.learner.device != "cpu"
     if on_gpu and gpus < config.learner.devices:
         raise InputError(f"learner.devices is {config.learner.devices}, but JAX sees {gpus} GPUs.")

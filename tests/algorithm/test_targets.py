@@ -15,7 +15,7 @@ from agent57_acme.config.schema import LearnerConfig
 GIVEN = {name: np.array(value) for name, value in GOLDEN["sequence"]["given"].items()}
 EXPECTED = GOLDEN["sequence"]["expected"]
 LENGTH = 12
-every_return = pytest.mark.parametrize("returns", ["retrace", "soft_watkins", "n_step"])
+every_return = pytest.mark.parametrize("returns", ["retrace", "soft_watkins", "q_lambda", "n_step"])
 
 
 def h(x):
@@ -173,3 +173,14 @@ def test_soft_watkins_keeps_actions_within_a_hundredth_of_the_best(best, gap, ke
     steps = make_steps(LENGTH, action=1, extrinsic_reward=np.arange(LENGTH) == 2)
     actual = targets("soft_watkins", online, np.zeros_like(online), steps)
     np.testing.assert_allclose(actual[0, 0], h(0.9 * 0.95 * kept), rtol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_q_lambda_matches_rlax(rlax, seed):
+    online, q, steps = random_inputs(seed, streams=1)
+    policy = 0.99 * np.eye(3)[online[:, 0].argmax(axis=-1)] + 0.01 / 3
+    reward = steps.extrinsic_reward + 0.3 * steps.intrinsic_reward
+    value = (policy * q[:, 0]).sum(axis=-1)
+    expected = rlax.lambda_returns(reward[1:], 0.9 * steps.discount[1:], value[1:], lambda_=0.95)
+    actual = targets("q_lambda", online, h(q).astype(np.float32), steps)
+    np.testing.assert_allclose(actual[:, 0], h(expected), rtol=1e-4, atol=1e-4)

@@ -23,13 +23,18 @@ def terminate(command):
     command.process.terminate()
 
 
+def terminate_every_process(command):
+    os.killpg(command.process.pid, signal.SIGTERM)
+
+
 def hang_up(command):
     os.killpg(command.process.pid, signal.SIGHUP)
 
 
 @each_launch
 @pytest.mark.parametrize(
-    ("stop", "status"), [(press_ctrl_c, 130), (terminate, 143), (hang_up, 129)]
+    ("stop", "status"),
+    [(press_ctrl_c, 130), (terminate, 143), (terminate_every_process, 143), (hang_up, 129)],
 )
 def test_a_signal_saves_the_run(shell, launch, stop, status):
     run = shell.run
@@ -55,18 +60,21 @@ def test_a_time_limit_short_of_the_steps_is_an_interruption_with_status_0(shell,
 
 @needs_stack
 @pytest.mark.parametrize("node", ["learner", "replay"])
-def test_a_dead_node_stops_the_run_and_is_named(shell, node):
+@pytest.mark.parametrize(
+    ("number", "cause"), [(signal.SIGKILL, "was killed by SIGKILL"), (signal.SIGTERM, "failed")]
+)
+def test_a_dead_node_stops_the_run_and_is_named(shell, node, number, cause):
     run = shell.run
     command = shell.train(*COIN, *ENDLESS).wait_for_update(run)
     pid = run.node_pids()[node]
     assert pid in command.living()
-    os.kill(pid, signal.SIGKILL)
+    os.kill(pid, number)
     command.expect_exit(1)
-    assert f"The {node} node was killed by SIGKILL" in command.stderr
+    assert f"The {node} node {cause}" in command.stderr
     assert (run.path / f"logs/{node}.log").read_text().splitlines()[-1] in command.stderr
     assert run.summary["status"] == "failed"
     assert not command.living()
-    if node == "replay":
+    if (node, number) != ("learner", signal.SIGKILL):
         assert run.saved_progress["learner_updates"] > 0
 
 
