@@ -1,5 +1,6 @@
 """One update of every network from a batch of sequences."""
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -11,8 +12,8 @@ from agent57_acme.algorithm.intrinsic import Metrics, Transitions
 from agent57_acme.algorithm.loss import LossOutput, q_loss
 from agent57_acme.algorithm.networks import Networks, Weights
 from agent57_acme.algorithm.q_network import QParams
-from agent57_acme.algorithm.steps import Sequences, Step, Tree, is_transition, unpack
-from agent57_acme.config import Config
+from agent57_acme.algorithm.steps import Array, Sequences, Step, Tree, is_transition, unpack
+from agent57_acme.config.schema import Config, LearnerConfig
 
 
 class LearnerState(NamedTuple):
@@ -93,6 +94,12 @@ def sequence_loss(
     return q_loss(values[0], values[-1], steps, probability, config)
 
 
+def learning_rate(config: LearnerConfig, updates: Array) -> jax.Array:
+    """Falls as 1 / (1 + updates / halving), to a tenth. It needs no budget to be known."""
+    halvings = updates / float(config.learning_rate_halving or "inf")
+    return config.learning_rate * jnp.maximum(1 / (1 + halvings), 0.1)
+
+
 def clip_each_network(gradients: QParams, max_norm: float) -> tuple[QParams, Metrics]:
     """Clips separately, so that intrinsic errors cannot scale the extrinsic update."""
     clip = optax.clip_by_global_norm(max_norm)
@@ -124,7 +131,8 @@ def _window(sequences: Sequences, times: slice) -> tuple[Tree, Step]:
 
 
 def _q_optimiser(config: Config) -> optax.GradientTransformation:
-    return optax.adam(config.learner.learning_rate, eps=config.learner.adam_epsilon)
+    schedule = functools.partial(learning_rate, config.learner)
+    return optax.adam(schedule, eps=config.learner.adam_epsilon)
 
 
 def _intrinsic_optimiser(config: Config) -> optax.GradientTransformation:

@@ -175,6 +175,9 @@ class LearnerConfig(_Section):
     trust_region: NonNegative = _setting(0.0, "Trust region.")
     normalise_errors: bool = _setting(False, "Divide TD errors by their root mean square.")
     learning_rate: Positive = _setting(1e-4, "Adam's step size.")
+    learning_rate_halving: Count = _setting(
+        0, "Updates after which it has halved, on its way to a tenth; 0 keeps it constant."
+    )
     adam_epsilon: Positive = _setting(1e-4, "Adam's epsilon.")
     max_gradient_norm: Positive = _setting(40.0, "Clip, applied to each network separately.")
     device: Literal["auto", "cpu", "gpu"] = _setting("auto", "auto takes a GPU if JAX sees one.")
