@@ -39,7 +39,7 @@ class PlainQNetworks(QNetworks):
                 self._plain.apply(group[name], frames, steps, state[:, k])
                 for k, name in enumerate(self.names)
             ]
-            values.append(jnp.stack([q for q, _ in outputs], axis=-2)[:, :, None])
+            values.append(jnp.stack([q for q, _ in outputs], axis=-2))
             finals.append(jnp.stack([final for _, final in outputs], axis=1))
         return tuple(values), tuple(finals)
 

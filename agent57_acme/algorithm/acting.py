@@ -32,7 +32,7 @@ def act(
     epsilon: jax.Array,  # [B]
     uniform: jax.Array,  # [B]; the random numbers that choose the actions.
 ) -> tuple[ActingState, Step, jax.Array, Metrics]:
-    """Returns the new state, the completed step, the arm's values [B, S, A] and metrics [B]."""
+    """Returns the new state, the completed step, the values [B, S, A] and metrics [B]."""
     config = networks.config
     observation = subtract_background(weights.background, observation)
     novelty, intrinsic_state, metrics = networks.intrinsic.reward(
@@ -51,7 +51,7 @@ def act(
         jax.tree.map(lambda x: x[:, None], observation),
         jax.tree.map(lambda x: x[None], step),
     )
-    q = values[0, jnp.arange(len(epsilon)), step.arm % networks.q.heads]
+    q = values[0]
     beta = jnp.asarray(arms.betas(config.arms), jnp.float32)[step.arm]
     probabilities = epsilon_greedy(mix_streams(q, beta), epsilon[:, None])
     action = draw(probabilities, uniform)

@@ -1,7 +1,6 @@
 """A convolution layer arranged for speed."""
 
 import math
-import os
 
 import haiku as hk
 import jax
@@ -28,7 +27,7 @@ class BlockConvolution(hk.Module):
         shape = (size, size, depth, self._channels)
         weights = hk.get_parameter("w", shape, images.dtype, initial)
         bias = hk.get_parameter("b", shape[-1:], images.dtype, hk.initializers.Constant(0))
-        if stride > int(os.environ.get("S2D", 1)) and size % stride == 0:
+        if stride > 1 and size % stride == 0:
             images = _blocks_to_channels(images, stride)
             weights = _blocks_to_channels(weights.transpose(3, 0, 1, 2), stride)
             weights, stride = weights.transpose(1, 2, 3, 0), 1

@@ -83,15 +83,15 @@ def sequence_loss(
 ) -> tuple[jax.Array, LossOutput]:
     """Unrolls from the stored state, burns in without gradient, and returns the Q loss."""
     config = networks.config
-    params = (online,) if config.learner.target_period == 1 else (online, target)
-    states = (sequences.core_state,) * len(params)
+    params = (online, target)
+    states: tuple[jax.Array, ...] = (sequences.core_state,) * 2
     burn_in = config.replay.burn_in_length
     if burn_in:
         warm_up = _window(sequences, slice(burn_in))
         _, states = networks.q.unroll(jax.lax.stop_gradient(params), states, *warm_up)
     observation, steps = _window(sequences, slice(burn_in, None))
     values, _ = networks.q.unroll(params, states, observation, steps)
-    return q_loss(values[0], values[-1], steps, probability, config)
+    return q_loss(values[0], values[1], steps, probability, config)
 
 
 def learning_rate(config: LearnerConfig, updates: Array) -> jax.Array:

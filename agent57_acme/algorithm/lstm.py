@@ -112,9 +112,7 @@ def _backward(residuals: _Residuals, d_unrolled: Unrolled) -> tuple[Recurrence, 
 
 def _steps_per_iteration() -> int:
     """On a GPU each turn of a loop costs launches that unrolled steps do not."""
-    import os
-
-    return int(os.environ.get("UNROLL", 1 if jax.default_backend() == "cpu" else 8))
+    return 1 if jax.default_backend() == "cpu" else 8
 
 
 unroll_lstms.defvjp(_forward, _backward)

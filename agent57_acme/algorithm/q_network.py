@@ -1,6 +1,6 @@
 """Recurrent duelling Q networks.
 
-Shapes: T steps, B sequences, K networks, U LSTM units, H heads, S value streams, A actions.
+Shapes: T steps, B sequences, K networks, U LSTM units, S value streams, A actions.
 """
 
 from collections.abc import Callable
@@ -22,7 +22,7 @@ _OUTPUT_VARIANCE = 1e-4
 
 
 class QNetworks:
-    """One network, or an extrinsic and an intrinsic one that share no weight.
+    """An extrinsic and an intrinsic network that share no weight, or one for all value streams.
 
     All but the recurrence runs over time and batch at once, and every network shares one scan.
     """
@@ -32,7 +32,6 @@ class QNetworks:
         separate = config.network.split and not config.network.shared_trunk
         self.names = ("extrinsic", "intrinsic") if separate else ("joint",)
         self.streams = 2 if config.network.split else 1
-        self.heads = config.arms.count if config.network.head_per_arm else 1
         self._network = hk.without_apply_rng(hk.multi_transform(self._stages))
 
     def init(self, key: jax.Array) -> QParams:
@@ -51,7 +50,7 @@ class QNetworks:
         observation: Tree,  # [B, T, ...]
         steps: Step,  # [T, B]
     ) -> tuple[tuple[jax.Array, ...], tuple[jax.Array, ...]]:
-        """Returns values [T, B, H, S, A] and final states, for each set of parameters.
+        """Returns values [T, B, S, A] and final states, for each set of parameters.
 
         `params` is (online,) or (online, target). Only the first gets a gradient.
         """
@@ -113,13 +112,12 @@ class QNetworks:
             jax.nn.one_hot(steps.previous_action, self._spec.action_count),
             rescale(steps.extrinsic_reward)[..., None],
             rescale(steps.intrinsic_reward)[..., None],
+            jax.nn.one_hot(steps.arm, self._arms),
         ]
-        if not self._config.head_per_arm:
-            parts.append(jax.nn.one_hot(steps.arm, self._arms))
         return jnp.concatenate(parts, axis=-1)
 
     def _after_lstm(self, features: jax.Array, hidden: jax.Array) -> jax.Array:
-        """Returns this network's streams of the values, [T, B, H, S / K, A]."""
+        """Returns this network's streams of the values, [T, B, S / K, A]."""
         with parameters_follow_inputs():
             if self._config.layer_norm:
                 hidden = _layer_norm(hidden, "lstm_norm") + features
@@ -134,9 +132,8 @@ class QNetworks:
         hidden = jax.nn.relu(hk.Linear(self._config.head_width, name=f"{name}_hidden")(inputs))
         # Values start near zero, or bootstrapping from the largest would pile up their noise.
         initial = hk.initializers.VarianceScaling(_OUTPUT_VARIANCE)
-        output = hk.Linear(self.heads * outputs, w_init=initial, name=name)
-        flat = output(hidden.astype(jnp.float32))  # bfloat16 would tie close actions.
-        return flat.reshape(*flat.shape[:-1], self.heads, outputs)
+        output = hk.Linear(outputs, w_init=initial, name=name)
+        return output(hidden.astype(jnp.float32))  # bfloat16 would tie close actions.
 
 
 def _layer_norm(x: jax.Array, name: str) -> jax.Array:

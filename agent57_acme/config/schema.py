@@ -69,9 +69,6 @@ class NetworkConfig(_Section):
 
     split: bool = _setting(True, "Learn extrinsic and intrinsic values separately.")
     shared_trunk: bool = _setting(False, "Split values share one torso and LSTM.")
-    head_per_arm: bool = _setting(
-        False, "Output every arm's values and train all on each sequence; else the arm is an input."
-    )
     convolutions: Convolutions = _setting(
         ((32, 8, 4), (64, 4, 2), (64, 3, 1)), "Image encoder: [channels, kernel, stride] a layer."
     )
@@ -169,10 +166,7 @@ class LearnerConfig(_Section):
     trace_decay: Fraction = _setting(0.95, "Lambda of every return but n_step.")
     n_steps: Whole = _setting(5, "Length of the n_step return.", ge=1, le=256)
     target_epsilon: Fraction = _setting(0.01, "Epsilon of the policy that traces evaluate.")
-    target_period: Size = _setting(
-        1500, "Updates between target copies; 1 needs no target network."
-    )
-    trust_region: NonNegative = _setting(0.0, "Trust region.")
+    target_period: Size = _setting(1500, "Updates between copies to the target network.")
     normalise_errors: bool = _setting(False, "Divide TD errors by their root mean square.")
     learning_rate: Positive = _setting(1e-4, "Adam's step size.")
     learning_rate_halving: Count = _setting(

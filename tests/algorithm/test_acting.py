@@ -50,8 +50,7 @@ def assert_unroll_agrees_with_acting(networks):
 
     def values(params, state):
         both, _ = unroll(params, (state, state), observations[:, START:], steps)
-        head = steps.arm % networks.q.heads
-        return [np.array(x)[(*np.indices(head.shape), head)] for x in both]
+        return [np.array(x) for x in both]
 
     online, target = values(params, states[START])
     np.testing.assert_allclose(online, q[START:], atol=1e-4)
@@ -71,10 +70,6 @@ def test_acting_and_unrolling_give_the_same_values_across_episode_ends(algorithm
 
 def test_acting_and_unrolling_agree_with_layer_norm():
     assert_unroll_agrees_with_acting(debug_networks("ngu", {"network.layer_norm": True}))
-
-
-def test_acting_and_unrolling_agree_with_a_head_per_arm():
-    assert_unroll_agrees_with_acting(debug_networks("ngu", {"network.head_per_arm": True}))
 
 
 def test_acting_and_unrolling_agree_with_a_shared_trunk():

@@ -4,6 +4,7 @@ import jax
 import numpy as np
 from helpers import (
     assert_trees_close,
+    debug_config,
     debug_networks,
     largest,
     largest_difference,
@@ -12,7 +13,12 @@ from helpers import (
     random_weights,
 )
 
-from agent57_acme.algorithm.learning import choose_transitions, clip_each_network, sequence_loss
+from agent57_acme.algorithm.learning import (
+    choose_transitions,
+    clip_each_network,
+    learning_rate,
+    sequence_loss,
+)
 from agent57_acme.algorithm.loss import q_loss
 from agent57_acme.algorithm.steps import columns, unpack
 
@@ -59,17 +65,11 @@ def test_burn_in_warms_up_both_networks_and_gives_no_gradient():
     )
 
 
-def test_target_period_1_bootstraps_from_the_online_network():
-    usual, direct = debug_networks("r2d2"), debug_networks("r2d2", {"learner.target_period": 1})
-    online, sequences = random_weights(usual).q, random_sequences(usual, 0)
-
-    def loss_and_gradient(networks, target):
-        function = jax.value_and_grad(lambda *inputs: sequence_loss(networks, *inputs)[0])
-        return quick_jit(function)(online, target, sequences, UNIFORM)
-
-    assert_trees_close(
-        loss_and_gradient(direct, random_weights(usual, 1).q), loss_and_gradient(usual, online)
-    )
+def test_the_learning_rate_halves_when_told_and_stops_at_a_tenth():
+    updates = np.array([0, 100, 300, 10**6])
+    falling = debug_config(overrides={"learner.learning_rate_halving": 100}).learner
+    np.testing.assert_allclose(learning_rate(falling, updates), [1e-4, 5e-5, 2.5e-5, 1e-5], 1e-6)
+    np.testing.assert_allclose(learning_rate(debug_config().learner, updates), 1e-4, 1e-6)
 
 
 def test_each_network_is_clipped_alone():

@@ -17,8 +17,8 @@ def loss_and_gradients(config, online, target, steps, probability=None):
 
 
 def values(taken):
-    """Turns the values [T, B] of action 0 into [T, B, 1, 1, 2]."""
-    return np.stack([taken, np.zeros_like(taken)], axis=-1, dtype=np.float32)[:, :, None, None]
+    """Turns the values [T, B] of action 0 into [T, B, 1, 2]."""
+    return np.stack([taken, np.zeros_like(taken)], axis=-1, dtype=np.float32)[:, :, None]
 
 
 def test_importance_weights_are_divided_by_the_largest():
@@ -41,12 +41,12 @@ def test_gradient_is_minus_the_error_on_the_action_taken_and_nothing_else():
     config, steps = debug_config(), random_steps(0, (8, 2))
     end_episode(steps, 2, row=0)
     steps.first[5, 1] = True  # A reset with no last step before it.
-    online, target = random_like([np.zeros((8, 2, 1, 2, 4))] * 2, 0)
+    online, target = random_like([np.zeros((8, 2, 2, 4))] * 2, 0)
     errors = np.array(quick_jit(functools.partial(td_errors, config=config))(online, target, steps))
-    assert np.argwhere(errors[:, :, 0, 0] == 0).tolist() == [[2, 0], [4, 1]]
+    assert np.argwhere(errors[:, :, 0] == 0).tolist() == [[2, 0], [4, 1]]
 
     _, _, d_online, d_target = loss_and_gradients(config, online, target, steps)
-    taken = np.eye(4)[steps.action[:-1]][:, :, None, None]
+    taken = np.eye(4)[steps.action[:-1]][:, :, None]
     np.testing.assert_allclose(d_online[:-1], -errors[..., None] * taken / 2, atol=1e-5)
     assert not d_online[-1].any()
     assert not d_target.any()
@@ -65,26 +65,5 @@ def test_normalised_errors_scale_the_loss_but_not_the_priority():
     online = values([[10], [70], [0]])  # The root mean square is 50.
     loss, priority, gradient, _ = loss_and_gradients(config, online, online, make_steps((3, 1)))
     np.testing.assert_allclose(loss, (0.2**2 + 1.4**2) / 2, rtol=1e-6)
-    np.testing.assert_allclose(gradient[:, 0, 0, 0, 0], [10 / 2500, 70 / 2500, 0], rtol=1e-5)
+    np.testing.assert_allclose(gradient[:, 0, 0, 0], [10 / 2500, 70 / 2500, 0], rtol=1e-5)
     np.testing.assert_allclose(priority, [0.9 * 70 + 0.1 * 40], rtol=1e-6)
-
-
-def test_trust_region_drops_errors_that_lead_further_from_the_target_network():
-    config = debug_config("r2d2", {**NO_FUTURE, "learner.trust_region": 2.0})
-    online = values([[1], [1], [1], [0]])  # Every error is -1, so the region is ± 2.
-    target = values([[2], [4], [-2], [0]])  # Inside; outside and leaving; outside and returning.
-    _, priority, gradient, _ = loss_and_gradients(config, online, target, make_steps((4, 1)))
-    np.testing.assert_allclose(gradient[:, 0, 0, 0, 0], [1, 0, 1, 0])
-    np.testing.assert_allclose(priority, [1], rtol=1e-6)
-
-
-def test_head_per_arm_trains_each_head_with_its_own_beta_and_gamma():
-    config = debug_config("agent57", {"arms.count": 3, "network.head_per_arm": True})
-    steps = random_steps(0, (8, 2), arms=3)
-    online, target = random_like([np.zeros((8, 2, 3, 2, 4))] * 2, 0)
-    errors = quick_jit(functools.partial(td_errors, config=config))
-    every_head = errors(online, target, steps)
-    for arm in range(3):
-        played = steps._replace(arm=np.full_like(steps.arm, arm))
-        alone = errors(online[:, :, [arm]], target[:, :, [arm]], played)
-        np.testing.assert_allclose(every_head[:, :, [arm]], alone, atol=1e-5)

@@ -77,7 +77,7 @@ def test_loss_and_priority_match_golden(monkeypatch):
     online, target, steps = golden_inputs()
     steps = steps._make(x[:, None] for x in steps._replace(arm=np.arange(LENGTH)))
     function = quick_jit(functools.partial(q_loss, config=load_config("agent57")))
-    loss, output = function(online[:, None, None], target[:, None, None], steps, np.ones(1))
+    loss, output = function(online[:, None], target[:, None], steps, np.ones(1))
     np.testing.assert_allclose(loss, EXPECTED["retrace_loss"], rtol=1e-5)
     np.testing.assert_allclose(output.priority, [EXPECTED["retrace_priority"]], rtol=1e-5)
 
