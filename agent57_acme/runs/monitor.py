@@ -110,7 +110,7 @@ class Monitor:
         )
         why = {
             "steps": "at its step budget",
-            "target": f"on reaching {run.target_return:g} {run.target_streak} times in a row",
+            "target": f"at its target return of {run.target_return:g}",
             "minutes": "at its time limit",
             "signal": "by a signal",
         }[reason]
