@@ -8,6 +8,7 @@ import functools
 import multiprocessing
 import os
 import signal
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -29,7 +30,7 @@ from agent57_acme.config import Config, load_config
 from benchmarks.acme_agent import OneEnvironment
 from benchmarks.common import Results
 
-_PATIENCE_SECONDS = 400
+_PATIENCE_SECONDS = 1200  # Its static unroll takes minutes to compile.
 
 
 class TimedEnvironment(OneEnvironment):
@@ -75,6 +76,7 @@ def _launch(config: Config, folder: Path) -> None:
     descriptor = os.open(folder / "output", os.O_WRONLY | os.O_CREAT)
     os.dup2(descriptor, 1)
     os.dup2(descriptor, 2)
+    sys.stdout = open(descriptor, "w", buffering=1)  # noqa: SIM115 (nodes' lines pass through it)
     replay, batch_size = config.replay, config.learner.batch_size
     settings = r2d2.R2D2Config(
         burn_in_length=replay.burn_in_length,
