@@ -5,10 +5,10 @@ convolutions that the paper has, without which its LSTM would be larger than our
 """
 
 import functools
+import logging
 import multiprocessing
 import os
 import signal
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -54,7 +54,8 @@ class Network(acme_networks.R2D2AtariNetwork):
         self._embed = embedding.OAREmbedding(hk.Sequential(layers), actions)
 
 
-def _make_networks(batch_size: int, spec: Any) -> Any:
+def _make_networks(batch_size: int, output: Path, spec: Any) -> Any:
+    logging.getLogger().addHandler(logging.FileHandler(output))  # Launchpad buffers stderr.
     machine.prepare_process("cpu", machine.available_cores())  # The same allocator and cache.
     actions = spec.actions.num_values
     return r2d2.make_networks(
@@ -73,10 +74,9 @@ def _make_environment(config: Config, log: Path, evaluation: bool) -> dm_env.Env
 def _launch(config: Config, folder: Path) -> None:
     os.setsid()
     os.chdir(Path(__file__).parent.parent)  # Nodes import this module from the current directory.
-    descriptor = os.open(folder / "output", os.O_WRONLY | os.O_CREAT)
+    descriptor = os.open(folder / "output", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     os.dup2(descriptor, 1)
     os.dup2(descriptor, 2)
-    sys.stdout = open(descriptor, "w", buffering=1)  # noqa: SIM115 (nodes' lines pass through it)
     replay, batch_size = config.replay, config.learner.batch_size
     settings = r2d2.R2D2Config(
         burn_in_length=replay.burn_in_length,
@@ -97,7 +97,7 @@ def _launch(config: Config, folder: Path) -> None:
     agent = r2d2.DistributedR2D2FromConfig(
         environment_factory=make_environment,
         environment_spec=acme.make_environment_spec(make_environment(False)),
-        network_factory=functools.partial(_make_networks, batch_size),
+        network_factory=functools.partial(_make_networks, batch_size, folder / "output"),
         config=settings,
         seed=0,
         num_actors=config.actor.count,

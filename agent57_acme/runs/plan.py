@@ -43,8 +43,8 @@ class Plan:
 
     @property
     def learner_threads(self) -> int:
-        """The cores that the actors leave. A thread that shares one holds up the others."""
-        return max(self.cores - self.config.actor.count, 1)
+        """All but the actors' cores, and one more, since the replay ratio idles the actors."""
+        return max(self.cores - self.config.actor.count + 1, 1)
 
 
 def check_run(config: Config, make_batch: BatchFactory) -> tuple[Plan, Spec, list[str]]:
