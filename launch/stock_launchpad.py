@@ -2,8 +2,9 @@
 
     python launch/stock_launchpad.py --run_dir runs/stock --config small --steps 200000
 
-Stock Launchpad does not notice a dead node, and leaves nodes running if this process is killed.
-`agent57 train` runs the same program under a launcher that handles both.
+Stock Launchpad does not notice a dead node, leaves nodes running if this process is killed, and
+gives a slow learner only 10 seconds to save after Ctrl-C. `agent57 train` runs the same program
+under a launcher that handles all three.
 """
 
 from collections.abc import Sequence
@@ -11,7 +12,6 @@ from collections.abc import Sequence
 import dm_env
 import launchpad as lp
 from absl import app, flags
-from launchpad.nodes.python.local_multi_processing import PythonProcess
 
 import agent57_acme as a57
 from agent57_acme.environments.random_coin import RandomCoin
@@ -28,15 +28,7 @@ def make_environment(seed: int) -> dm_env.Environment:
 def main(argv: Sequence[str]) -> None:
     config = a57.load_config(CONFIG.value, {"run.steps": STEPS.value})
     program = a57.make_program(make_environment, config, RUN_DIR.value)
-    # After Ctrl-C, Launchpad would give a slow learner only 10 seconds to save.
-    notice = flags.FLAGS.lp_termination_notice_secs = 300
-    process = PythonProcess(args={"lp_termination_notice_secs": notice})
-    lp.launch(
-        program,
-        lp.LaunchType.LOCAL_MULTI_PROCESSING,
-        local_resources=dict.fromkeys(program.groups, process),
-        terminal="current_terminal",
-    )
+    lp.launch(program, lp.LaunchType.LOCAL_MULTI_PROCESSING, terminal="current_terminal")
 
 
 if __name__ == "__main__":
