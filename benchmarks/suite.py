@@ -1,6 +1,6 @@
 """Times acting, learning, replay and whole runs. Each case gets a fresh process.
 
-With no names it runs every case that this machine can, which takes about 40 minutes.
+With no names it runs every case that this machine can.
 """
 
 import argparse
