@@ -10,19 +10,29 @@ VERSION = re.findall(r'__version__ = "(.+)"', (HERE / "agent57_acme/__init__.py"
 
 CORE = [
     "ale-py>=0.12.1",
+    "av>=12",
+    "bsuite>=0.3.6",
     "chex>=0.1.90",
     "dm-env>=1.6",
     "dm-haiku>=0.0.17",
     "gymnasium>=1.1",
     "jax>=0.6.2",
+    "jinja2>=3.1",
+    "matplotlib>=3.8",
     "numpy>=1.26",
     "optax>=0.2.9",
+    "pillow>=10.1",
     "psutil>=6",
     "pydantic>=2.7",
+    "rich>=13",
     "safetensors>=0.4",
+    "scipy>=1.11",
+    "tensorboardX>=2.6",
     "tomli>=2",
     "tomli-w>=1",
+    "zstandard>=0.22",
 ]
+DEV = ["import-linter", "minigrid", "mypy", "pytest", "pytest-timeout", "pytest-xdist", "ruff"]
 ACME_PLATFORM = (
     "python_version == '3.10' and sys_platform == 'linux' and platform_machine == 'x86_64'"
 )
@@ -58,10 +68,10 @@ setup(
     python_requires=">=3.10",
     packages=[*find_packages(include=["agent57_acme*"]), "agent57_acme.presets"],
     package_dir={"agent57_acme": "agent57_acme", "agent57_acme.presets": "configs"},
-    package_data={"agent57_acme.presets": ["*.toml"], "agent57_acme.environments": ["*.csv"]},
+    package_data={"": ["*.csv", "*.jinja", "*.toml"]},
     # Python runs a .pth file at start-up; agent57_acme/compat.py says why Acme needs that.
     data_files=[("lib/python3.10/site-packages", ["agent57_acme_compat.pth"])],
     install_requires=CORE + [f"{package}; {ACME_PLATFORM}" for package in ACME_STACK],
-    extras_require={"dev": ["import-linter", "mypy", "pytest", "pytest-timeout", "ruff"]},
+    extras_require={"dev": DEV},
     entry_points={"console_scripts": ["agent57 = agent57_acme.cli.main:main"]},
 )

@@ -15,6 +15,7 @@ _HOMES = {
     "IntrinsicReward": "algorithm.intrinsic",
     "load_config": "config",
     "load_policy": "runs.policy",
+    "make_environment": "environments.lone_environment",
     "make_networks": "algorithm.networks",
     "make_program": "distributed.program",
 }

@@ -8,8 +8,8 @@ class InputError(ValueError):
     """Bad input. The command line prints the message alone and exits with status 2."""
 
 
-class NodeFailure(RuntimeError):
-    """A process of the run died. The message names it and quotes its log."""
+class RunFailure(RuntimeError):
+    """A run cannot go on. The command line prints the message alone and exits with status 1."""
 
 
 def nearest(name: str, valid: Iterable[str]) -> str:

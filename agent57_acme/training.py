@@ -35,7 +35,7 @@ def train(config: Config, run_dir: str | os.PathLike[str]) -> int:
     check, launch = _LAUNCH_TYPES[config.run.launch]
     plan, spec, lines = check(config)
     signals = _note_signals()
-    directory.claim(plan.config, spec)
+    spec = directory.claim(plan.config, spec)
     lines.append(f"Writing to {directory.path}")
     if directory.checkpoints.exists():
         lines.append(f"Resuming at {done:,} steps. Replay and the bandits start empty.")

@@ -185,6 +185,9 @@ class Play:
     def receive(self):
         return self._keep(self._environments.receive())
 
+    def info(self, index):
+        return self._environments.info(index)
+
     def send(self, actions):
         self._actions.append(actions.copy())
         self._environments.send(actions)

@@ -18,6 +18,7 @@ from agent57_acme.algorithm.networks import Networks, Weights
 from agent57_acme.algorithm.steps import STEP_WIDTH, Tree, columns, pack, unpack
 
 WeightSource = Callable[[], Weights]  # Returns the same object for as long as none is newer.
+InfoSource = Callable[[int], dict[str, float]]
 _FIRST, _LAST = int(dm_env.StepType.FIRST), int(dm_env.StepType.LAST)
 
 
@@ -46,6 +47,7 @@ class Actor:
         self._inputs = np.zeros((environments, STEP_WIDTH + 2), np.float32)  # Then ε and noise.
         self._step = columns(self._inputs)
         self._returns, self._lengths = np.zeros(environments), np.zeros(environments, np.int64)
+        self._credited = np.zeros(environments)  # The part of each return paid to earlier arms.
         self._calls = self._reported_calls = self._env_steps = 0
         self._episodes: list[Episode] = []
         self._metric_names: tuple[str, ...] = ()
@@ -61,7 +63,7 @@ class Actor:
             self._fetched, self._weights = fetched, jax.device_put(fetched)
         self.stopwatch.lap("weights")
 
-    def observe(self, timestep: dm_env.TimeStep) -> None:
+    def observe(self, timestep: dm_env.TimeStep, info: InfoSource = lambda index: {}) -> None:
         """Takes the next step [B] of every environment, last steps included."""
         due = self._calls % self.networks.config.actor.weight_period == 0
         if self._fetched is None or (due and self._recorder):
@@ -69,7 +71,7 @@ class Actor:
         if self._recorder:
             self._recorder.add_observation(timestep.observation, self._state.core)
             self.stopwatch.lap("replay")
-        self._track_episodes(timestep)
+        self._track_episodes(timestep, info)
         self._inputs[:, -1] = self._rng.random(len(self._inputs))
         self._state, self._outputs = _act_packed(
             self.networks, self._weights, self._state, timestep.observation, self._inputs.copy()
@@ -120,7 +122,7 @@ class Actor:
         self._reported_calls, self._env_steps, self._metric_sums = self._calls, 0, 0.0
         return report
 
-    def _track_episodes(self, timestep: dm_env.TimeStep) -> None:
+    def _track_episodes(self, timestep: dm_env.TimeStep, info: InfoSource) -> None:
         first, last = timestep.step_type == _FIRST, timestep.step_type == _LAST
         step = self._step
         step.first[:], step.last[:] = first, last
@@ -128,15 +130,22 @@ class Actor:
         self._returns += timestep.reward
         self._lengths += 1
         self._env_steps += len(first)
-        for index in np.flatnonzero(first).tolist():
-            step.arm[index], self._inputs[index, -2] = self._behaviour.begin_episode(index)
-            step.previous_action[index], step.extrinsic_reward[index] = -1, 0
-            self._returns[index] = self._lengths[index] = 0
-            self._env_steps -= 1
-        for index in np.flatnonzero(last).tolist():
-            episode = self.episode_so_far(index)
-            self._behaviour.end_episode(episode)
-            self._episodes.append(episode)
+        overdue = self._lengths % self.networks.config.actor.arm_period == 0
+        for index in (first | last | overdue).nonzero()[0].tolist():
+            if first[index]:
+                step.previous_action[index], step.extrinsic_reward[index] = -1, 0
+                self._returns[index] = self._lengths[index] = 0
+                self._env_steps -= 1
+            else:
+                earned = float(self._returns[index] - self._credited[index])
+                self._behaviour.end_episode(
+                    self.episode_so_far(index)._replace(total_reward=earned)
+                )
+            if last[index]:
+                self._episodes.append(self.episode_so_far(index)._replace(info=info(index)))
+            else:
+                step.arm[index], self._inputs[index, -2] = self._behaviour.begin_episode(index)
+                self._credited[index] = self._returns[index]
 
     def episode_so_far(self, environment: int) -> Episode:
         arm, length = int(self._step.arm[environment]), int(self._lengths[environment])

@@ -68,7 +68,7 @@ class Evaluator:
             self._finished.setdefault(episode.environment, episode)
         if len(self._finished) < size and self._round_steps <= self._config.max_steps:
             return None
-        episodes = [self._finished.get(e) or actor.episode_so_far(e) for e in range(size)]
+        episodes = [self._finished.get(e) or self.rollout.episode_so_far(e) for e in range(size)]
         cut_short = size - len(self._finished)
         self._round_steps, self._finished = 0, {}
         if self._bandit and not self._reported:
@@ -77,6 +77,8 @@ class Evaluator:
             return None
         returns = [episode.total_reward for episode in episodes]
         result = {"arm": self._arm, "mean": float(np.mean(returns)), "returns": returns}
+        if names := sorted({name for episode in episodes for name in episode.info}):
+            result["info"] = {name: [e.info.get(name) for e in episodes] for name in names}
         return Report("evaluator", evaluation={**self._began, **result, "cut_short": cut_short})
 
     def step(self) -> Report | None:

@@ -9,7 +9,7 @@ from agent57_acme.agent.actor import Actor, WeightSource
 from agent57_acme.agent.behaviour import FixedBehaviour
 from agent57_acme.algorithm.networks import Networks
 from agent57_acme.algorithm.steps import Tree
-from agent57_acme.environments.python_batch import stack_timesteps
+from agent57_acme.environments.reader import TimestepReader
 
 
 class LoneActor:
@@ -19,6 +19,7 @@ class LoneActor:
         self.batched, self._spec = actor, actor.networks.spec
         self._arrival: dm_env.TimeStep | None = dm_env.restart(None)
         self._chosen: Any = None
+        self._reader = TimestepReader(self._spec, actor.networks.config.env)
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         self._arrival = timestep
@@ -33,7 +34,7 @@ class LoneActor:
         if self._arrival:  # The caller chose `action` without asking.
             self.select_action(self._arrival.observation)
         if action != self._chosen:
-            self.batched.replace_actions(np.array([action - self._spec.actions.minimum]))
+            self.batched.replace_actions(np.array([int(action) - int(self._spec.actions.minimum)]))
         if next_timestep.last():  # No action follows, but replay needs its intrinsic reward.
             self._step(next_timestep)
             self.batched.take_episodes()
@@ -49,9 +50,9 @@ class LoneActor:
     def _step(self, timestep: dm_env.TimeStep) -> Any:
         if timestep.first() and not self.batched.records:
             self.batched.refresh_weights()
-        self.batched.observe(stack_timesteps([timestep], self._spec))
+        self.batched.observe(self._reader.read([timestep]))
         actions = self._spec.actions
-        return actions.dtype.type(self.batched.actions()[0] + actions.minimum)
+        return actions.dtype.type(int(self.batched.actions()[0]) + int(actions.minimum))
 
 
 def make_evaluation_actor(

@@ -38,6 +38,7 @@ class Episode(NamedTuple):
     arm: int
     total_reward: float
     length: int
+    info: dict[str, float] = {}  # noqa: RUF012 (never changed) The environment's final numbers.
 
 
 @dataclasses.dataclass

@@ -4,7 +4,7 @@ import numpy as np
 
 from agent57_acme.agent.actor import Actor, WeightSource
 from agent57_acme.agent.behaviour import MetaController, Place
-from agent57_acme.agent.protocols import BlockWriter
+from agent57_acme.agent.protocols import BlockWriter, Episode
 from agent57_acme.algorithm.networks import Networks
 from agent57_acme.environments.batch import EnvironmentBatch
 
@@ -22,11 +22,14 @@ class Rollout:
         self._in_flight = False
         self.env_steps += int(np.count_nonzero(timestep.step_type))  # A first step is 0.
         self.actor.stopwatch.lap("environment")
-        self.actor.observe(timestep)
+        self.actor.observe(timestep, self.environments.info)
 
     def act(self) -> None:
         self.environments.send(self.actor.actions())
         self._in_flight = True
+
+    def episode_so_far(self, index: int) -> Episode:
+        return self.actor.episode_so_far(index)._replace(info=self.environments.info(index))
 
     def restart(self) -> None:
         """Makes the next step the first of new episodes."""

@@ -56,5 +56,5 @@ def act(
     probabilities = epsilon_greedy(mix_streams(q, beta), epsilon[:, None])
     action = draw(probabilities, uniform)
     step = step._replace(action=action, behaviour_prob=pick(probabilities, action))
-    metrics = {"intrinsic_reward": step.intrinsic_reward, **metrics}
-    return ActingState(core, intrinsic_state), step, q, metrics
+    rewards = {"extrinsic_reward": step.extrinsic_reward, "intrinsic_reward": step.intrinsic_reward}
+    return ActingState(core, intrinsic_state), step, q, rewards | metrics

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from agent57_acme.algorithm.encoder import is_image
+from agent57_acme.algorithm.encoder import is_categorical, is_image
 from agent57_acme.algorithm.spec import Spec
 from agent57_acme.algorithm.steps import Tree
 from agent57_acme.config.schema import NetworkConfig
@@ -24,7 +24,8 @@ def initial_background(spec: Spec, config: NetworkConfig) -> Background:
     return {
         str(index): jnp.zeros(part.shape)
         for index, part in enumerate(jax.tree.leaves(spec.observations))
-        if config.subtract_background and is_image(part, config) and part.dtype == np.uint8
+        if config.subtract_background and is_image(part, config)
+        if part.dtype == np.uint8 and not is_categorical(part)
     }
 
 

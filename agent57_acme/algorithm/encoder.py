@@ -12,6 +12,7 @@ import numpy as np
 from dm_env import specs
 
 from agent57_acme.algorithm.convolution import BlockConvolution
+from agent57_acme.algorithm.spec import Categories, Frames, height_axis
 from agent57_acme.algorithm.steps import Tree
 from agent57_acme.config.schema import NetworkConfig
 
@@ -27,7 +28,7 @@ def encode(observation: Tree, spec: Tree, config: NetworkConfig) -> jax.Array:
     for part, part_spec in zip(jax.tree.leaves(observation), jax.tree.leaves(spec), strict=True):
         numbers = _to_numbers(part, part_spec, dtype)
         if is_image(part_spec, config):
-            features.append(_convolve(numbers.reshape(*numbers.shape[:3], -1), config))
+            features.append(_convolve(_channels_last(numbers, part_spec), config))
         else:
             vectors.append(numbers.reshape(len(numbers), -1))
     if vectors:
@@ -39,13 +40,17 @@ def encode(observation: Tree, spec: Tree, config: NetworkConfig) -> jax.Array:
 
 
 def is_image(spec: specs.Array, config: NetworkConfig) -> bool:
-    """Whether `spec` is [height, width] or [height, width, channels] and fits the convolutions."""
-    if len(spec.shape) not in (2, 3):
+    """Whether `spec` has a height and a width that fit the convolutions."""
+    if len(spec.shape) not in (2, 3) and not isinstance(spec, Frames):
         return False
-    side = min(spec.shape[:2])
+    side = min(_sides(spec))
     for _, kernel, stride in config.convolutions:
         side = (side - kernel) // stride + 1
     return side >= 1
+
+
+def is_categorical(spec: specs.Array) -> bool:
+    return isinstance(spec, specs.DiscreteArray | Categories)
 
 
 def activation_count(spec: Tree, config: NetworkConfig) -> int:
@@ -53,8 +58,10 @@ def activation_count(spec: Tree, config: NetworkConfig) -> int:
     total = sum(config.mlp)
     for part in jax.tree.leaves(spec):
         total += math.prod(part.shape)
+        if is_categorical(part):
+            total += math.prod(part.shape) * int(np.max(part.maximum))
         if is_image(part, config):
-            sides = np.array(part.shape[:2])
+            sides = np.array(_sides(part))
             for channels, kernel, stride in config.convolutions:
                 sides = (sides - kernel) // stride + 1
                 total += channels * int(sides.prod())
@@ -77,11 +84,39 @@ def parameters_follow_inputs() -> Iterator[None]:
 
 
 def _to_numbers(part: jax.Array, spec: specs.Array, dtype: Any) -> jax.Array:
-    if isinstance(spec, specs.DiscreteArray):
-        return jax.nn.one_hot(part, spec.num_values, dtype=dtype)
+    if is_categorical(spec):
+        return _one_hot(part, spec).astype(dtype)
     if spec.dtype == np.uint8:
         return (part.astype(jnp.float32) * (1 / 255)).astype(dtype)
     return part.astype(dtype)
+
+
+def _one_hot(part: jax.Array, spec: specs.BoundedArray) -> jax.Array:
+    """Turns [N, ..., C] into [N, ..., categories of all C channels]. A grid has one channel."""
+    shape = spec.shape if len(spec.shape) in (1, 3) else (*spec.shape, 1)
+    lowest, highest = (
+        np.broadcast_to(bound, spec.shape).reshape(-1, shape[-1]).astype(int)
+        for bound in (spec.minimum, spec.maximum)
+    )
+    channels = part.reshape(len(part), *shape).astype(jnp.int32)
+    bounds = enumerate(zip(lowest.min(axis=0), highest.max(axis=0), strict=True))
+    return jnp.concatenate(
+        [channels[..., c, None] == jnp.arange(low, high + 1) for c, (low, high) in bounds], axis=-1
+    )
+
+
+def _height_axis(spec: specs.Array) -> int:
+    return height_axis(spec.shape) if isinstance(spec, Frames) else 0
+
+
+def _sides(spec: specs.Array) -> tuple[int, ...]:
+    return spec.shape[_height_axis(spec) :][:2]
+
+
+def _channels_last(images: jax.Array, spec: specs.Array) -> jax.Array:  # -> [N, H, W, C]
+    height = 1 + _height_axis(spec)
+    images = jnp.moveaxis(images, (height, height + 1), (1, 2))
+    return images.reshape(*images.shape[:3], -1)
 
 
 def _convolve(images: jax.Array, config: NetworkConfig) -> jax.Array:

@@ -66,12 +66,16 @@ def update(
     )
     intrinsic_params = optax.apply_updates(weights.intrinsic_params, change)
 
+    metrics = {**output.metrics, **norms, **intrinsic_metrics}
+    if config.network.torso:
+        metrics = networks.q.torso_metrics(weights.q, transitions.observation) | metrics
+
     updates = state.updates + 1
     copy = updates % config.learner.target_period == 0
     target = jax.tree.map(lambda new, old: jnp.where(copy, new, old), q, state.target)
     weights = Weights(q, intrinsic_params, statistics, background)
     state = LearnerState(weights, target, q_optimiser, intrinsic_optimiser, updates, key)
-    return state, output.priority, {**output.metrics, **norms, **intrinsic_metrics}
+    return state, output.priority, metrics
 
 
 def sequence_loss(

@@ -33,10 +33,23 @@ class Weights(NamedTuple):
 
 
 class Networks:
+    """Equal ones share compiled code. One with a plug-in equals no other, since code may differ."""
+
     def __init__(self, spec: Spec, config: Config) -> None:
         self.spec, self.config = spec, config
         self.q = QNetworks(spec, config)
         self.intrinsic = _make_intrinsic_reward(spec, config)
+        parts, structure = jax.tree.flatten(spec)
+        self._identity: object = (repr(config), structure, *((type(p), repr(p)) for p in parts))
+        if config.network.torso or config.intrinsic.reward not in _BUILT_IN_REWARDS:
+            self._identity = object()
+        self._hash = hash(self._identity)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Networks) and self._identity == other._identity
 
     def init(self, key: jax.Array) -> Weights:
         q_key, intrinsic_key = jax.random.split(key)
@@ -50,7 +63,7 @@ class Networks:
 
 def make_networks(spec: Any, config: Config) -> Networks:
     """Returns the networks for an Acme `EnvironmentSpec`, or anything with its first two fields."""
-    return Networks(make_spec(spec.observations, spec.actions), config)
+    return Networks(make_spec(spec.observations, spec.actions, config.env), config)
 
 
 def _make_intrinsic_reward(spec: Spec, config: Config) -> IntrinsicReward:
@@ -60,8 +73,9 @@ def _make_intrinsic_reward(spec: Spec, config: Config) -> IntrinsicReward:
     factory: Any = import_function(name) if ":" in name else _BUILT_IN_REWARDS[name]
     try:
         reward = factory(spec, config, **options)
-    except TypeError as error:
-        raise InputError(f"Cannot make intrinsic.reward '{name}': {error}") from error
+    except Exception as error:
+        problem = f"{type(error).__name__}: {error}"
+        raise InputError(f"Cannot make intrinsic.reward '{name}': {problem}") from error
     if not isinstance(reward, IntrinsicReward):
         raise InputError(f"intrinsic.reward '{name}' gave {reward!r}, not an IntrinsicReward.")
     return reward

@@ -3,6 +3,7 @@
 Shapes: T steps, B sequences, K networks, U LSTM units, S value streams, A actions.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,11 +11,13 @@ import haiku as hk
 import jax
 import jax.numpy as jnp
 
-from agent57_acme.algorithm.encoder import encode, parameters_follow_inputs
+from agent57_acme.algorithm.encoder import parameters_follow_inputs
+from agent57_acme.algorithm.intrinsic import Metrics
 from agent57_acme.algorithm.lstm import Recurrence, unroll_lstms
 from agent57_acme.algorithm.rescaling import rescale
 from agent57_acme.algorithm.spec import Spec
 from agent57_acme.algorithm.steps import STEP_WIDTH, Step, Tree, unpack
+from agent57_acme.algorithm.torso import torso
 from agent57_acme.config import Config
 
 QParams = dict[str, hk.Params]  # By network name.
@@ -29,6 +32,7 @@ class QNetworks:
 
     def __init__(self, spec: Spec, config: Config) -> None:
         self._spec, self._config, self._arms = spec, config.network, config.arms.count
+        self._torso = functools.partial(torso, spec=spec, config=config)
         separate = config.network.split and not config.network.shared_trunk
         self.names = ("extrinsic", "intrinsic") if separate else ("joint",)
         self.streams = 2 if config.network.split else 1
@@ -81,6 +85,12 @@ class QNetworks:
             tuple(final[:, group] for group in groups),
         )
 
+    def torso_metrics(self, params: QParams, observation: Tree) -> Metrics:
+        """Returns the means of a plug-in torso's metrics, in the first network, over [N, ...]."""
+        measure = hk.without_apply_rng(hk.transform(self._torso))
+        _, metrics = measure.apply(params[self.names[0]], observation)
+        return {name: jnp.mean(value) for name, value in metrics.items()}
+
     def _stages(self) -> tuple[Callable[..., Any], tuple[Callable[..., Any], ...]]:
         def whole(observation: Tree, steps: Step) -> jax.Array:
             features, projected, _ = self._before_lstm(observation, steps)
@@ -94,7 +104,7 @@ class QNetworks:
         time, batch = steps.first.shape
         frames = jax.tree.map(lambda x: x.reshape(batch * time, *x.shape[2:]), observation)
         with parameters_follow_inputs():
-            features = encode(frames, self._spec.observations, config)
+            features, _ = self._torso(frames)
             features = hk.Linear(config.torso_width, name="torso")(features)
             if config.layer_norm:
                 features = _layer_norm(features, "torso_norm")

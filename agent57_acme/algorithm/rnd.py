@@ -4,10 +4,11 @@ import haiku as hk
 import jax
 import jax.numpy as jnp
 
-from agent57_acme.algorithm.encoder import encode, parameters_follow_inputs
+from agent57_acme.algorithm.encoder import parameters_follow_inputs
 from agent57_acme.algorithm.intrinsic import IntrinsicReward, Metrics, Transitions
 from agent57_acme.algorithm.spec import Spec
 from agent57_acme.algorithm.steps import Tree
+from agent57_acme.algorithm.torso import torso
 from agent57_acme.config import Config
 
 _DECAY = 0.99
@@ -19,7 +20,7 @@ def make_projection(spec: Spec, config: Config, width: int) -> hk.Transformed:
 
     def project(observation: Tree) -> jax.Array:
         with parameters_follow_inputs():
-            features = encode(observation, spec.observations, config.network)
+            features, _ = torso(observation, spec, config)
             return hk.Linear(width, name="output")(features.astype(jnp.float32))
 
     return hk.without_apply_rng(hk.transform(project))

@@ -1,12 +1,32 @@
 """What the algorithm needs to know of an environment."""
 
+import collections
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from dm_env import specs
 
 from agent57_acme.algorithm.steps import Tree
-from agent57_acme.errors import InputError
+from agent57_acme.config.schema import EnvConfig
+from agent57_acme.errors import InputError, nearest
+
+Path = tuple[Any, ...]  # Keys and indices, from the whole observation down to one array.
+
+
+class Categories(specs.BoundedArray):
+    """Integers that name things, and so are one-hot encoded."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Categories, super().__reduce__()[1]
+
+
+class Frames(specs.Array):
+    """Images in another layout than [height, width, channels], such as [frames, height, width]."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Frames, super().__reduce__()[1]
 
 
 class Spec(NamedTuple):
@@ -33,8 +53,85 @@ class Spec(NamedTuple):
         )
 
 
-def make_spec(observations: Tree, actions: Any) -> Spec:
+def make_spec(observations: Tree, actions: Any, config: EnvConfig) -> Spec:
+    """Checks an environment's specs, and applies `env.observation_keys` and `env.categories`."""
     bounded_scalar = hasattr(actions, "maximum") and actions.shape == ()
     if not (bounded_scalar and np.issubdtype(actions.dtype, np.integer)):
-        raise InputError(f"Actions must be one bounded integer, but the action spec is {actions}.")
+        raise unusable(config, f"actions must be one bounded integer, but their spec is {actions}")
+    if config.observation_keys:
+        observations = _select(observations, config)
+    observations = map_parts(lambda path, part: _mark(path, part, config), observations)
+    fields = [field_name(path) for path in parts_by_path(observations)]
+    if not fields:
+        raise unusable(config, "the observation spec holds no array")
+    for key in config.categories:
+        if _categories_field(key) not in fields:
+            hint = nearest(key, [field.removeprefix("observation.") for field in fields])
+            raise unusable(config, f"env.categories names '{key}', which it lacks. {hint[:-1]}")
     return Spec(observations, actions)
+
+
+def unusable(config: EnvConfig, problem: str) -> InputError:
+    name = f"Environment '{config.name}'" if config.name else "The environment"
+    return InputError(f"{name}: {problem}.")
+
+
+def field_name(path: Path) -> str:
+    return ".".join(map(str, ("observation", *path)))
+
+
+def map_parts(function: Callable[[Path, Any], Any], tree: Tree, path: Path = ()) -> Tree:
+    """Maps over the arrays of nested mappings and sequences, into containers that JAX knows."""
+    if isinstance(tree, Mapping):
+        kind = collections.OrderedDict if isinstance(tree, collections.OrderedDict) else dict
+        return kind((key, map_parts(function, part, (*path, key))) for key, part in tree.items())
+    if isinstance(tree, tuple | list):
+        parts = [map_parts(function, part, (*path, index)) for index, part in enumerate(tree)]
+        return getattr(tree, "_make", type(tree))(parts)
+    return function(path, tree)
+
+
+def parts_by_path(tree: Tree) -> dict[Path, Any]:
+    """Returns the leaves of `tree` in JAX's order."""
+    paths = jax.tree.structure(tree).flatten_up_to(map_parts(lambda path, _: path, tree))
+    return dict(zip(paths, jax.tree.leaves(tree), strict=True))
+
+
+def height_axis(shape: tuple[int, ...]) -> int:
+    """Height and width are the neighbouring axes whose shorter side is longest."""
+    return int(np.argmax(np.minimum(shape[:-1], shape[1:])))
+
+
+def _select(observations: Tree, config: EnvConfig) -> Tree:
+    if not isinstance(observations, Mapping):
+        raise unusable(config, "env.observation_keys is set, but the observation is not a dict")
+    for key in config.observation_keys:
+        if key not in observations:
+            hint = nearest(key, map(str, observations))
+            raise unusable(config, f"the observation has no key '{key}'. {hint[:-1]}")
+    return {key: observations[key] for key in config.observation_keys}
+
+
+def _mark(path: Path, part: Any, config: EnvConfig) -> specs.Array:
+    field = field_name(path)
+    if not isinstance(part, specs.Array) or part.dtype.kind not in "biuf":
+        raise unusable(
+            config,
+            f"{field} is not numbers, but {part}. List the keys to use in env.observation_keys",
+        )
+    for key, counts in config.categories.items():
+        if _categories_field(key) == field:
+            if part.dtype.kind not in "iu" or np.shape(counts) not in ((), part.shape[-1:]):
+                raise unusable(
+                    config,
+                    f"env.categories needs integers, and one count or one for each channel, "
+                    f"but {field} is {part.dtype}{list(part.shape)}",
+                )
+            maximum = np.minimum(np.subtract(counts, 1), np.iinfo(part.dtype).max)
+            return Categories(part.shape, part.dtype, 0, maximum)
+    stacked = len(part.shape) > 3 or (len(part.shape) == 3 and height_axis(part.shape) > 0)
+    return Frames(part.shape, part.dtype) if stacked and not isinstance(part, Categories) else part
+
+
+def _categories_field(key: str) -> str:
+    return key if key == "observation" else f"observation.{key}"

@@ -1,9 +1,10 @@
-"""`agent57 train`."""
+"""Train an agent, or continue a run."""
 
 import argparse
 import re
 from pathlib import Path
 
+from agent57_acme.cli import options
 from agent57_acme.config import Config, load_config
 from agent57_acme.config.loading import parse_override, split_sources
 
@@ -14,6 +15,24 @@ _SHORTHANDS = {
     "launch": "run.launch",
     "actors": "actor.count",
 }
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--env", help="an Atari game, a built-in task, gym:ID, bsuite:ID or module:function"
+    )
+    parser.add_argument("--run-dir", metavar="DIR", help="default: runs/ENV-PRESETS-seedS")
+    parser.add_argument("--config", default="", metavar=options.SOURCES, help=options.SOURCES_HELP)
+    parser.add_argument("--steps", metavar="N", help="environment steps in all; 1e6 is accepted")
+    parser.add_argument("--minutes", metavar="M", help="time limit of this invocation")
+    parser.add_argument("--seed", metavar="S", help="default: 0")
+    parser.add_argument("--actors", metavar="N", help="default: follows the cores available")
+    parser.add_argument(
+        "--launch",
+        metavar="local_mp|single",
+        help="Launchpad processes with Reverb (the default), or one process",
+    )
+    options.add_overrides(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

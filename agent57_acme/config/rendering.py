@@ -1,5 +1,7 @@
 """Writes settings as TOML that explains itself and loads back unchanged."""
 
+import json
+
 import tomli_w
 
 from agent57_acme.config.schema import Config
@@ -14,12 +16,9 @@ def to_toml(config: Config) -> str:
             meaning = f"# {type(section).model_fields[key].description}"
             if isinstance(value, dict) and value:  # TOML wants tables after plain values.
                 tables += [meaning, tomli_w.dumps({name: {key: value}}).rstrip()]
-            elif isinstance(value, dict | tuple):
-                lines += [meaning, f"{key} = {value}".translate(_BRACKETS).replace(",]", "]")]
+            elif isinstance(value, dict | tuple):  # On one line, where JSON is also TOML.
+                lines += [meaning, f"{key} = {json.dumps(value, ensure_ascii=False)}"]
             else:
                 lines += [meaning, tomli_w.dumps({key: value}).rstrip()]
         lines += [*tables, ""]
     return "\n".join(lines)
-
-
-_BRACKETS = str.maketrans("()", "[]")

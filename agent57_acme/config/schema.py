@@ -22,6 +22,7 @@ Discount = Annotated[float, Field(ge=0, lt=1, allow_inf_nan=False)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Widths = Annotated[tuple[Width, ...], BeforeValidator(_tuple)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_tuple)]
 Convolution = Annotated[tuple[Width, Width, Width], BeforeValidator(_tuple)]
 Convolutions = Annotated[tuple[Convolution, ...], BeforeValidator(_tuple)]
 
@@ -54,8 +55,12 @@ class RunConfig(_Section):
 class EnvConfig(_Section):
     """The environment."""
 
-    name: str = _setting("", "An Atari game, a built-in task or module:function.")
-    options: dict[str, Any] = _setting({}, "Keyword arguments for a task or function.")
+    name: str = _setting("", "An Atari game, a task, gym:ID, bsuite:ID or module:function.")
+    options: dict[str, Any] = _setting({}, "Keyword arguments for any environment but Atari.")
+    observation_keys: Names = _setting((), "Keys of a dict observation to use; none means all.")
+    categories: dict[str, Width | Widths] = _setting(
+        {}, "Integer observations to one-hot encode: by key, a count or one for each channel."
+    )
     frame_stack: Whole = _setting(1, "Atari: frames in an observation.", ge=1, le=64)
     action_repeat: Whole = _setting(4, "Atari: emulator frames in a step.", ge=1, le=1000)
     sticky_actions: Fraction = _setting(0.0, "Atari: chance that a frame repeats the last action.")
@@ -69,6 +74,8 @@ class NetworkConfig(_Section):
 
     split: bool = _setting(True, "Learn extrinsic and intrinsic values separately.")
     shared_trunk: bool = _setting(False, "Split values share one torso and LSTM.")
+    torso: str = _setting("", "module:function for a Haiku torso in place of the encoder.")
+    torso_options: dict[str, Any] = _setting({}, "Keyword arguments for that torso.")
     convolutions: Convolutions = _setting(
         ((32, 8, 4), (64, 4, 2), (64, 3, 1)), "Image encoder: [channels, kernel, stride] a layer."
     )
@@ -187,6 +194,7 @@ class ActorConfig(_Section):
     )
     epsilon: Fraction = _setting(0.4, "Epsilon of the most random environment.")
     epsilon_spread: NonNegative = _setting(8.0, "The greediest has epsilon ** (1 + this).")
+    arm_period: Size = _setting(108_000, "Steps after which a long episode gets a new arm.")
     weight_period: Size = _setting(100, "Steps of one environment between weight refreshes.")
     weight_bandwidth: Positive = _setting(
         200.0, "local_mp: MB/s of weights to all actors, at most."

@@ -23,7 +23,7 @@ from absl import flags
 from launchpad.launch.worker_manager import WorkerManager
 
 from agent57_acme import machine
-from agent57_acme.errors import NodeFailure
+from agent57_acme.errors import RunFailure
 from agent57_acme.runs.directory import RunDirectory
 
 _SIGNALS = {signal.SIGINT, signal.SIGTERM}
@@ -35,7 +35,7 @@ def launch(program: lp.Program, directory: RunDirectory, signalled: Callable[[],
     """Runs until the coordinator ends, and leaves no process. Tells it to stop once `signalled`.
 
     Raises:
-        NodeFailure: if a node dies. The learner first gets the chance to save.
+        RunFailure: if a node dies. The learner first gets the chance to save.
     """
     flags.FLAGS(["agent57", "--lp_termination_notice_secs=-1"])
     nodes = _bind(program)
@@ -54,7 +54,7 @@ def launch(program: lp.Program, directory: RunDirectory, signalled: Callable[[],
             message = _describe_failure(failed, processes[failed].exitcode or 0, logs[failed])
             processes["learner"].terminate()
             processes["learner"].join(_SAVE_SECONDS)
-            raise NodeFailure(message)
+            raise RunFailure(message)
     finally:
         _kill(processes.values())
 

@@ -42,10 +42,11 @@ def make_program(
         make_batch = batch_factory(config.env)
     else:
         name = getattr(make_environment, "__name__", "make_environment")
-        make_batch = functools.partial(PythonBatch, name, make_environment)
+        named = replace(config, {"env.name": config.env.name or name}).env
+        make_batch = functools.partial(PythonBatch, named, make_environment)
     directory = RunDirectory(run_dir)
     plan, spec, lines = check_run(config, make_batch)
-    directory.claim(plan.config, spec)
+    spec = directory.claim(plan.config, spec)
     print(*lines, sep="\n", flush=True)
     return build_program(Job(plan, spec, make_batch, directory))
 

@@ -64,6 +64,9 @@ class AtariBatch:
     def receive(self) -> dm_env.TimeStep:
         return self._timestep(*self._emulator.recv()[:4])
 
+    def info(self, index: int) -> dict[str, float]:
+        return {}
+
     def close(self) -> None:
         self._emulator.close()
 

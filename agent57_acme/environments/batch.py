@@ -27,6 +27,9 @@ class EnvironmentBatch(Protocol):
     def receive(self) -> dm_env.TimeStep:
         """Finishes the step that `send` began."""
 
+    def info(self, index: int) -> dict[str, float]:
+        """Returns numbers about one environment's episode, as of the last step received."""
+
     def close(self) -> None: ...
 
 

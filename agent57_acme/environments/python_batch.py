@@ -1,28 +1,29 @@
-"""A batch of dm_env environments, stepped one after another."""
+"""A batch of dm_env or Gymnasium environments, stepped one after another."""
 
-from collections.abc import Callable, Sequence
+import math
+import numbers
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import dm_env
-import jax
+import gymnasium
 import numpy as np
 
-from agent57_acme.algorithm.spec import Spec, make_spec
-from agent57_acme.errors import InputError
+from agent57_acme.algorithm.spec import make_spec, unusable
+from agent57_acme.config.schema import EnvConfig
+from agent57_acme.environments.from_gymnasium import FromGymnasium
+from agent57_acme.environments.reader import TimestepReader
 
 
 class PythonBatch:
     def __init__(
-        self,
-        name: str,
-        make: Callable[[int], dm_env.Environment],
-        size: int,
-        seed: int,
-        threads: int,
+        self, config: EnvConfig, make: Callable[[int], object], size: int, seed: int, threads: int
     ) -> None:
-        self._environments = [_make_one(name, make, seed + index) for index in range(size)]
+        self._environments = [_make_one(config, make, seed + index) for index in range(size)]
         example = self._environments[0]
-        self.spec = make_spec(example.observation_spec(), example.action_spec())
+        self.spec = make_spec(example.observation_spec(), example.action_spec(), config)
         self.size = size
+        self._reader = TimestepReader(self.spec, config)
         self._actions = np.zeros(size, self.spec.actions.dtype)
         self._ended = [True] * size
 
@@ -31,7 +32,7 @@ class PythonBatch:
         return self.receive()
 
     def send(self, actions: np.ndarray) -> None:
-        self._actions = (actions + self.spec.actions.minimum).astype(self._actions.dtype)
+        self._actions = (actions + int(self.spec.actions.minimum)).astype(self._actions.dtype)
 
     def receive(self) -> dm_env.TimeStep:
         timesteps = [
@@ -40,33 +41,39 @@ class PythonBatch:
                 self._environments, self._ended, self._actions, strict=True
             )
         ]
-        self._ended = [timestep.last() for timestep in timesteps]
-        return stack_timesteps(timesteps, self.spec)
+        stacked = self._reader.read(timesteps)
+        self._ended = (stacked.step_type == int(dm_env.StepType.LAST)).tolist()
+        return stacked
+
+    def info(self, index: int) -> dict[str, float]:
+        """Asks `get_info`, as Acme's observers do."""
+        get_info = getattr(self._environments[index], "get_info", dict)
+        return dict(_numbers(get_info() or {}))
 
     def close(self) -> None:
         for environment in self._environments:
             environment.close()
 
 
-def stack_timesteps(timesteps: Sequence[dm_env.TimeStep], spec: Spec) -> dm_env.TimeStep:
-    kinds, rewards, discounts, observations = zip(*timesteps, strict=True)
-    return dm_env.TimeStep(
-        step_type=np.array(kinds, np.int32),
-        reward=np.array([0 if r is None else r for r in rewards], np.float32),
-        discount=np.array([1 if d is None else d for d in discounts], np.float32),
-        observation=jax.tree.map(
-            lambda part, *values: np.array(values, jax.dtypes.canonicalize_dtype(part.dtype)),
-            spec.observations,
-            *observations,
-        ),
-    )
+def _numbers(info: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
+    for key, value in info.items():
+        if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+            value = value.item()
+        if isinstance(value, Mapping):
+            yield from _numbers(value, f"{prefix}{key}/")
+        elif isinstance(value, numbers.Real) and math.isfinite(value):
+            yield f"{prefix}{key}", float(value)
 
 
-def _make_one(name: str, make: Callable[[int], object], seed: int) -> dm_env.Environment:
+def _make_one(config: EnvConfig, make: Callable[[int], object], seed: int) -> dm_env.Environment:
     try:
         environment = make(seed)
     except Exception as error:
-        raise InputError(f"Cannot make '{name}': {type(error).__name__}: {error}") from error
+        problem = f"{type(error).__name__}: {error}".rstrip(".")
+        raise unusable(config, f"making it raised {problem}") from error
+    if isinstance(environment, gymnasium.Env):
+        return FromGymnasium(environment, seed, config)
     if not isinstance(environment, dm_env.Environment):
-        raise InputError(f"'{name}' gave {environment!r}, which is not a dm_env environment.")
+        problem = f"making it gave {environment!r:.200}, not a dm_env or Gymnasium environment"
+        raise unusable(config, problem)
     return environment

@@ -1,6 +1,7 @@
 """From an environment's name to a factory of batches. A new built-in task is a line in `TASKS`."""
 
 import functools
+from collections.abc import Callable
 
 from agent57_acme.config.loading import replace
 from agent57_acme.config.schema import Config, EnvConfig
@@ -9,15 +10,24 @@ from agent57_acme.environments.batch import BatchFactory
 from agent57_acme.environments.games import find_game, published_scores
 from agent57_acme.environments.python_batch import PythonBatch
 from agent57_acme.environments.random_coin import RandomCoin
+from agent57_acme.environments.suites import (
+    MINIGRID_SETTINGS,
+    is_minigrid,
+    make_bsuite,
+    make_gymnasium,
+)
 from agent57_acme.errors import InputError, nearest
 from agent57_acme.importing import import_function
 
-TASKS = {"random_coin": RandomCoin}
+TASKS: dict[str, Callable[..., object]] = {"random_coin": RandomCoin}
+_SUITES: dict[str, Callable[..., object]] = {"gym": make_gymnasium, "bsuite": make_bsuite}
 
 
 def with_canonical_name(config: Config) -> Config:
-    """Returns `config` with its environment spelt as the run directory records it."""
-    return replace(config, {"env.name": _canonical_name(config.env.name)})
+    """Returns `config` with its environment spelt and set up as the run directory records it."""
+    name, given = _canonical_name(config.env.name), config.flat()
+    stock = is_minigrid(name) and not any(given[setting] for setting in MINIGRID_SETTINGS)
+    return replace(config, {"env.name": name, **(MINIGRID_SETTINGS if stock else {})})
 
 
 def _canonical_name(name: str) -> str:
@@ -35,8 +45,14 @@ def _canonical_name(name: str) -> str:
 def batch_factory(config: EnvConfig) -> BatchFactory:
     name = _canonical_name(config.name)
     if name in published_scores():
-        if config.options:
-            raise InputError("env.options does not apply to Atari, which has settings of its own.")
+        for setting in ("options", "observation_keys", "categories"):
+            if getattr(config, setting):
+                raise InputError(f"env.{setting} does not apply to Atari.")
         return functools.partial(AtariBatch, name, config)
-    make = TASKS.get(name) or import_function(name)
-    return functools.partial(PythonBatch, name, functools.partial(make, **config.options))
+    suite, _, member = name.partition(":")
+    make: Callable[..., object]
+    if suite in _SUITES:
+        make = functools.partial(_SUITES[suite], member)
+    else:
+        make = TASKS.get(name) or import_function(name)
+    return functools.partial(PythonBatch, config, functools.partial(make, **config.options))

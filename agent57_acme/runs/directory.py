@@ -12,7 +12,7 @@ from agent57_acme.config.rendering import to_toml
 from agent57_acme.errors import InputError
 from agent57_acme.runs.checkpoints import FORMAT_VERSION, Checkpoints
 from agent57_acme.runs.files import write_atomically, write_json
-from agent57_acme.runs.spec_file import spec_from_json, spec_to_json
+from agent57_acme.runs.spec_file import continued_spec, spec_from_json, spec_to_json
 
 _MARK = "agent57_acme_format"
 
@@ -54,10 +54,11 @@ class RunDirectory:
                     f"to {value!r}. Choose another --run-dir for a new run."
                 )
 
-    def claim(self, config: Config, spec: Spec) -> None:
-        """Locks the directory for as long as this process lives, and writes the settings."""
+    def claim(self, config: Config, spec: Spec) -> Spec:
+        """Locks the directory while this process lives. Returns the spec to train with."""
         self.check(config)
-        if self.checkpoints.exists() and spec_to_json(self.load_spec()) != spec_to_json(spec):
+        usable = continued_spec(self.load_spec(), spec) if self.checkpoints.exists() else spec
+        if usable is None:
             raise InputError(
                 f"{self.path} holds a run on an environment with other observations or actions. "
                 "Choose another --run-dir for a new run."
@@ -71,9 +72,10 @@ class RunDirectory:
         except OSError as error:
             raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from error
         write_atomically(self._config, to_toml(config).encode())
-        write_json(self._spec, spec_to_json(spec))
+        write_json(self._spec, spec_to_json(usable))
         self.metrics.mkdir(exist_ok=True)
         self.logs.mkdir(exist_ok=True)
+        return usable
 
     def load_config(self) -> Config:
         if not self._config.is_file():

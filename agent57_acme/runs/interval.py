@@ -24,6 +24,9 @@ class Interval:
         self._episodes += report.episodes
         for name, value in report.metrics.items():
             self._metrics[name].append(value)
+        for episode in report.episodes:
+            for name, value in episode.info.items():
+                self._metrics[f"info/{name}"].append(value)
         self._seconds[report.role].update(report.seconds)
 
     def row(self, seconds: float) -> dict[str, Any]:
@@ -37,7 +40,7 @@ class Interval:
             for activity, spent in activities.items():
                 row[f"{role}_time/{activity}"] = spent / activities.total()
         if self._episodes:
-            _, arms, returns, lengths = zip(*self._episodes, strict=True)
+            _, arms, returns, lengths, _ = zip(*self._episodes, strict=True)
             counts = np.bincount(arms, minlength=self._arms).tolist()
             totals = np.bincount(arms, returns, self._arms).tolist()
             row |= {

@@ -54,6 +54,7 @@ def check_run(config: Config, make_batch: BatchFactory) -> tuple[Plan, Spec, lis
         InputError: if the environment, a plug-in, a device or the memory is not to be had.
     """
     plan, environment = make_plan(config), make_batch(1, 0, 1)
+    environment.reset()  # Its first observation must match its spec.
     environment.close()
     return plan, environment.spec, _describe(plan, Networks(environment.spec, plan.config))
 

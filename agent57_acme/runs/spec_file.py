@@ -1,11 +1,12 @@
 """An environment's spec as JSON, so that a policy loads without its environment."""
 
+import collections
 from collections.abc import Mapping
 from typing import Any
 
 from dm_env import specs
 
-from agent57_acme.algorithm.spec import Spec
+from agent57_acme.algorithm.spec import Categories, Frames, Spec, map_parts, parts_by_path
 from agent57_acme.algorithm.steps import Tree
 
 
@@ -19,19 +20,47 @@ def spec_from_json(content: dict[str, Any]) -> Spec:
     return Spec(_decode(content["observations"]), specs.BoundedArray((), **content["actions"]))
 
 
+def continued_spec(saved: Spec, present: Spec) -> Spec | None:
+    """Returns `present` with each array read as the saved weights read it, if they can."""
+
+    def outline(spec: Spec) -> tuple[Any, ...]:
+        parts = parts_by_path(spec.observations).items()
+        arrays = {tuple(map(str, path)): {**_encode(part), "frames": None} for path, part in parts}
+        return arrays, spec_to_json(spec)["actions"]
+
+    if outline(saved) != outline(present):
+        return None
+    frames = {p for p, part in parts_by_path(saved.observations).items() if type(part) is Frames}
+
+    def restore(path: Any, part: specs.Array) -> specs.Array:
+        flat = type(part) is Frames and path not in frames
+        return specs.Array(part.shape, part.dtype) if flat else part
+
+    return present._replace(observations=map_parts(restore, present.observations))
+
+
 def _encode(spec: Tree) -> dict[str, Any]:
     if isinstance(spec, Mapping):
-        return {"dict": {key: _encode(part) for key, part in spec.items()}}
+        pairs = [[key, _encode(part)] for key, part in spec.items()]  # Keys need not be text.
+        return {"ordered_dict" if isinstance(spec, collections.OrderedDict) else "dict": pairs}
     if isinstance(spec, tuple | list):
         return {"tuple": [_encode(part) for part in spec]}
     if isinstance(spec, specs.DiscreteArray):
         return {"num_values": spec.num_values, "dtype": spec.dtype.name}
-    return {"shape": spec.shape, "dtype": spec.dtype.name}
+    array = {"shape": spec.shape, "dtype": spec.dtype.name}
+    if isinstance(spec, Categories):
+        return {**array, "minimum": spec.minimum.tolist(), "maximum": spec.maximum.tolist()}
+    return {**array, "frames": True} if isinstance(spec, Frames) else array
 
 
 def _decode(content: dict[str, Any]) -> Tree:
-    if "dict" in content:
-        return {key: _decode(part) for key, part in content["dict"].items()}
+    for name, kind in (("dict", dict), ("ordered_dict", collections.OrderedDict)):
+        if name in content:
+            return kind((key, _decode(part)) for key, part in dict(content[name]).items())
     if "tuple" in content:
         return tuple(_decode(part) for part in content["tuple"])
-    return (specs.DiscreteArray if "num_values" in content else specs.Array)(**content)
+    if "frames" in content:
+        return Frames(content["shape"], content["dtype"])
+    if "num_values" in content:
+        return specs.DiscreteArray(**content)
+    return (Categories if "minimum" in content else specs.Array)(**content)

@@ -1,0 +1,20 @@
+"""Options that several commands share."""
+
+import argparse
+
+SOURCES = "NAME_OR_FILE[,MORE]"
+SOURCES_HELP = (
+    "presets and TOML files, layered left to right. Algorithms: agent57, ngu, rnd, r2d2, fast. "
+    "Sizes: small, laptop, debug"
+)
+
+
+def add_overrides(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--set",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="section.key=value",
+        help="overrides; `agent57 config` lists the settings",
+    )
