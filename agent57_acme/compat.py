@@ -46,10 +46,14 @@ def require_stack() -> None:
         )
     install()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    # gRPC would otherwise send even local traffic through a site's HTTP proxy.
+    exempt_from_proxy("localhost")
+
+
+def exempt_from_proxy(host: str) -> None:
+    """gRPC would otherwise send even a run's own traffic through a site's HTTP proxy."""
     exempt = os.environ.get(_NO_PROXY) or os.environ.get("no_proxy", "")
-    if "localhost" not in exempt.split(","):
-        os.environ[_NO_PROXY] = f"localhost,{exempt}".rstrip(",")
+    if host not in exempt.split(","):
+        os.environ[_NO_PROXY] = f"{host},{exempt}".rstrip(",")
 
 
 def hide_gpus_from_tensorflow() -> None:

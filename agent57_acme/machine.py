@@ -3,36 +3,45 @@
 import ctypes
 import importlib.metadata
 import math
+import multiprocessing
 import os
 import platform
 import signal
 import subprocess
 import sys
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import jax
 import psutil
 
 from agent57_acme.errors import InputError
 
-_CGROUP_ROOT = Path("/sys/fs/cgroup")
+_CGROUP_ROOT, _CGROUP_MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
 _PR_SET_PDEATHSIG = 1
+_Result = TypeVar("_Result")
 
 
 def available_cores() -> int:
-    """Returns the cores that this process may use, under its affinity and cgroup quota."""
+    """Returns the cores that this process's affinity, cgroup and SLURM job allow."""
     affinity = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
     cores = len(affinity) if affinity else os.cpu_count() or 1
-    for quota, period in _cgroup_limits("cpu.max"):
-        cores = min(cores, math.ceil(int(quota) / int(period)))
-    return cores
+    version_1 = zip(*(_cgroup_limits(f"cpu.cfs_{n}_us") for n in ("quota", "period")), strict=True)
+    for quota, period in (*_cgroup_limits("cpu.max"), *(q + p for q, p in version_1)):
+        if quota not in ("max", "-1"):
+            cores = min(cores, math.ceil(int(quota) / int(period)))
+    return min(cores, _slurm_cores() or cores)
 
 
 def available_memory() -> int:
     """Returns the bytes of host memory that a run may take."""
-    limits = [int(limit) for (limit,) in _cgroup_limits("memory.max")]
-    return min([psutil.virtual_memory().available, *limits])
+    files = (*_cgroup_limits("memory.max"), *_cgroup_limits("memory.limit_in_bytes"))
+    limits = [int(limit) for (limit,) in files if limit != "max"]
+    megabytes = _slurm("MEM_PER_NODE") or _slurm("MEM_PER_CPU") * _slurm_cores()
+    return min([psutil.virtual_memory().available, *limits, *[megabytes * 2**20] * (megabytes > 0)])
 
 
 def prepare_process(device: str, threads: int, cpu_devices: int = 1) -> None:
@@ -63,6 +72,13 @@ def die_with(parent: int) -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != parent:
         os._exit(1)
+
+
+def call_in_child(function: Callable[..., _Result], *arguments: object) -> _Result:
+    """Users' code may start threads or JAX, after which this process could not fork its nodes."""
+    fork = multiprocessing.get_context("fork")
+    with ProcessPoolExecutor(1, fork, die_with, (os.getpid(),)) as child:
+        return child.submit(function, *arguments).result()
 
 
 def count_gpus() -> int:
@@ -101,11 +117,19 @@ def _keep_freed_memory() -> None:
 
 
 def _cgroup_limits(name: str) -> list[list[str]]:
-    """Returns the fields of a cgroup v2 limit, for each enclosing group that sets it."""
-    membership = Path("/proc/self/cgroup")
-    if not membership.exists():
-        return []
-    group = Path(membership.read_text().splitlines()[-1].split(":", 2)[2].lstrip("/"))
-    files = [_CGROUP_ROOT / level / name for level in (group, *group.parents)]
-    limits = [file.read_text().split() for file in files if file.exists()]
-    return [fields for fields in limits if fields[0] != "max"]
+    """Returns the fields of file `name` in each enclosing cgroup, of version 1 or 2, that has it."""
+    lines = _CGROUP_MEMBERSHIP.read_text().splitlines() if _CGROUP_MEMBERSHIP.exists() else []
+    files = []
+    for _, controllers, path in (line.split(":", 2) for line in lines):
+        group = Path(path.lstrip("/"))
+        files += [_CGROUP_ROOT / controllers / level / name for level in (group, *group.parents)]
+    return [file.read_text().split() for file in files if file.exists()]
+
+
+def _slurm_cores() -> int:
+    """A site need not enforce what a job was given."""
+    return _slurm("CPUS_PER_TASK") or _slurm("CPUS_ON_NODE")
+
+
+def _slurm(name: str) -> int:
+    return int(os.environ.get(f"SLURM_{name}") or 0)

@@ -6,6 +6,7 @@ threads, and the device works through its queue, while this thread moves on to t
 
 import contextlib
 import dataclasses
+import functools
 import time
 from collections.abc import Callable
 
@@ -15,14 +16,17 @@ from agent57_acme.agent.behaviour import Place
 from agent57_acme.agent.evaluator import Evaluator
 from agent57_acme.agent.learner import Learner
 from agent57_acme.agent.pacing import Pacer
-from agent57_acme.agent.protocols import Report
+from agent57_acme.agent.protocols import Report, node_name
 from agent57_acme.agent.rollout import Rollout, make_training_actor
 from agent57_acme.agent.seeds import Seeds, node_seeds
 from agent57_acme.agent.stopwatch import Stopwatch
 from agent57_acme.algorithm.networks import Networks
 from agent57_acme.environments.batch import BatchFactory
+from agent57_acme.errors import RunFailure
 from agent57_acme.replay.device import DeviceReplay, ring_rows
+from agent57_acme.replay.device_files import read_device_replay, write_device_replay
 from agent57_acme.runs.directory import RunDirectory
+from agent57_acme.runs.display import say
 from agent57_acme.runs.monitor import Monitor, StopReason
 from agent57_acme.runs.plan import Plan
 from agent57_acme.runs.policy import final_evaluation
@@ -37,7 +41,7 @@ class SingleProcessRun:
         self._plan, self._networks, self._make_batch = plan, networks, make_batch
         self._directory, self._config = directory, plan.config
         self._monitor = Monitor(directory, plan.config)
-        self._resumed_at = self._monitor.progress.env_steps
+        self._resumed_at = self._monitor.resumed_at
 
         replay_seed = self._seeds("replay", 0, 0).rng.integers(2**31)
         self._replay = DeviceReplay(
@@ -45,8 +49,11 @@ class SingleProcessRun:
         )
         self._learner = Learner(networks, jax.random.PRNGKey(plan.config.run.seed), self._replay)
         self._stopwatch = self._learner.stopwatch = Stopwatch()  # One thread has one clock.
+        self._saved_replay = directory.saved_replay(plan.config)
+        self._saved_bandits = directory.checkpoints.load_bandits()
         if directory.checkpoints.exists():
             self._learner.restore(directory.checkpoints.load_learner(networks))
+            say(self._saved_replay.restore(functools.partial(read_device_replay, self._replay)))
         self._rollouts = [self._make_rollout(n) for n in range(plan.config.actor.count)]
         self._evaluators = [
             self._make_evaluator(n) for n in range(plan.config.evaluation.evaluators)
@@ -55,12 +62,16 @@ class SingleProcessRun:
     def run(self, signalled: Callable[[], bool]) -> None:
         try:
             reason = self._train(signalled)
+            self._collect_reports()
+            self._monitor.log()
+        except (FloatingPointError, RunFailure):
+            raise
         except Exception:
             with contextlib.suppress(Exception):  # The first error is the one to show.
                 self._save()
             raise
-        self._collect_reports()
-        self._monitor.log()
+        finally:
+            self._monitor.close_display()
         self._save()
         for rollout in [*self._rollouts, *(evaluator.rollout for evaluator in self._evaluators)]:
             rollout.close()
@@ -83,10 +94,11 @@ class SingleProcessRun:
             if spent or now - reported >= min(_REPORT_SECONDS, run.log_seconds):
                 self._collect_reports()
                 self._monitor.log_if_due()
+                self._stopwatch.lap("logging")
                 reported = now
                 if now - saved >= run.checkpoint_seconds:
                     self._save()
-                    saved = now
+                    saved = time.monotonic()
             if reason := stop_reason():
                 return reason
 
@@ -122,8 +134,17 @@ class SingleProcessRun:
         self._monitor.receive(dataclasses.replace(self._learner.take_report(), seconds={}))
 
     def _save(self) -> None:
-        keep = self._config.run.checkpoints_kept
-        self._directory.checkpoints.save(self._learner.save(), self._monitor.progress, keep)
+        run, evaluating = self._config.run, [evaluator.rollout for evaluator in self._evaluators]
+        for role, rollouts in (("actor", self._rollouts), ("evaluator", evaluating)):
+            for number, rollout in enumerate(rollouts):
+                self._saved_bandits[node_name(role, number)] = rollout.save_bandits()
+        self._directory.checkpoints.save(
+            self._learner.save(), self._monitor.progress, self._saved_bandits, run.checkpoints_kept
+        )
+        if run.save_replay:
+            with self._saved_replay.replace() as folder:
+                write_device_replay(self._replay, folder, self._plan.cores)
+        self._stopwatch.lap("checkpoint")
 
     def _seeds(self, role: str, number: int, batch: int) -> Seeds:
         return node_seeds(self._config, role, number, batch, self._resumed_at)
@@ -137,12 +158,16 @@ class SingleProcessRun:
             self._networks, size, self._learner.weights, writer, rng, place, carried
         )
         actor.stopwatch = self._stopwatch
-        return Rollout(actor, self._make_batch(size, seed, self._plan.actor_threads))
+        rollout = Rollout(actor, self._make_batch(size, seed, self._plan.actor_threads))
+        rollout.restore_bandits(self._saved_bandits, "actor", number)
+        return rollout
 
     def _make_evaluator(self, number: int) -> Evaluator:
         size, carried = self._config.evaluation.episodes, self._monitor.progress.carried
         rng, seed = self._seeds("evaluator", number, size)
         environments = self._make_batch(size, seed, self._plan.actor_threads)
-        return Evaluator(
+        evaluator = Evaluator(
             self._networks, environments, self._learner.weights, rng, carried, self._position
         )
+        evaluator.rollout.restore_bandits(self._saved_bandits, "evaluator", number)
+        return evaluator

@@ -1,30 +1,33 @@
 """Checks a run, claims its directory and starts it under its launch type."""
 
+import contextlib
 import math
-import multiprocessing
 import os
 import signal
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 
 from agent57_acme import compat, machine
 from agent57_acme.algorithm.networks import Networks
 from agent57_acme.algorithm.spec import Spec
+from agent57_acme.cluster.file import Cluster
 from agent57_acme.config import Config
-from agent57_acme.environments.batch import EnvironmentBatch
-from agent57_acme.environments.registry import batch_factory
+from agent57_acme.environments.registry import batch_factory, deferred_batch_factory
+from agent57_acme.errors import RunFailure
 from agent57_acme.runs.directory import RunDirectory
-from agent57_acme.runs.monitor import say
-from agent57_acme.runs.plan import Plan, check_run
+from agent57_acme.runs.display import say
+from agent57_acme.runs.plan import Plan
+from agent57_acme.runs.start_up import check_run
 from agent57_acme.single import SingleProcessRun
 
 Signalled = Callable[[], bool]
+_Checked = tuple[Plan, Spec, list[str]]
 _SECOND_CTRL_C_SECONDS = 10.0  # Sooner is a double tap, or a wrapper passing the signal on.
 
 
-def train(config: Config, run_dir: str | os.PathLike[str]) -> int:
+def train(config: Config, run_dir: str | os.PathLike[str], cluster: Cluster | None = None) -> int:
     """Trains in a process that has not used JAX yet. Returns the signal that stopped it, or 0."""
+    config = cluster.apply(config) if cluster else config
     directory = RunDirectory(run_dir)
     directory.check(config)
     done = directory.checkpoints.load_progress().env_steps
@@ -33,17 +36,15 @@ def train(config: Config, run_dir: str | os.PathLike[str]) -> int:
         return 0
 
     check, launch = _LAUNCH_TYPES[config.run.launch]
-    plan, spec, lines = check(config)
+    plan, spec, lines = check(config, directory, cluster)
     signals = _note_signals()
     spec = directory.claim(plan.config, spec)
-    lines.append(f"Writing to {directory.path}")
-    if directory.checkpoints.exists():
-        lines.append(f"Resuming at {done:,} steps. Replay and the bandits start empty.")
     say("\n".join(lines))
     try:
-        launch(plan, spec, directory, lambda: bool(signals))
+        launch(plan, spec, directory, cluster, lambda: bool(signals))
     except Exception as error:
-        directory.update_summary(status="failed", error=str(error))
+        with contextlib.suppress(RunFailure):  # The disk may be full.
+            directory.update_summary(status="failed", error=str(error))
         raise
     if directory.read_summary()["stopped_by"] != "signal":
         return 0
@@ -68,38 +69,51 @@ def _note_signals() -> list[int]:
     return signals
 
 
-def _check_here(config: Config) -> tuple[Plan, Spec, list[str]]:
+def _check_here(config: Config, directory: RunDirectory, cluster: Cluster | None) -> _Checked:
     device = config.learner.device if config.run.launch == "single" else "cpu"
     machine.prepare_process(device, machine.available_cores())
-    return check_run(config, batch_factory(config.env))
+    elsewhere = [name for nodes in cluster.nodes() for name in nodes] if cluster else []
+    return check_run(config, batch_factory(config.env), directory, elsewhere)
 
 
-def _check_in_child(config: Config) -> tuple[Plan, Spec, list[str]]:
-    """Users' code may start threads or JAX, after which this process could not fork its nodes."""
+def _check_processes(config: Config, directory: RunDirectory, cluster: Cluster | None) -> _Checked:
     compat.require_stack()
-    fork = multiprocessing.get_context("fork")
-    with ProcessPoolExecutor(1, fork, machine.die_with, (os.getpid(),)) as child:
-        return child.submit(_check_here, config).result()
+    plan, spec, lines = machine.call_in_child(_check_here, config, directory, cluster)
+    if cluster:
+        from agent57_acme.cluster.ssh import check_hosts
+
+        lines += check_hosts(cluster, plan.config, spec, directory.checkpoints.exists())
+    return plan, spec, lines
 
 
-def _launch_single(plan: Plan, spec: Spec, directory: RunDirectory, signalled: Signalled) -> None:
+def _launch_single(
+    plan: Plan, spec: Spec, directory: RunDirectory, cluster: Cluster | None, signalled: Signalled
+) -> None:
     networks, make_batch = Networks(spec, plan.config), batch_factory(plan.config.env)
     SingleProcessRun(plan, networks, make_batch, directory).run(signalled)
 
 
 def _launch_processes(
-    plan: Plan, spec: Spec, directory: RunDirectory, signalled: Signalled
+    plan: Plan, spec: Spec, directory: RunDirectory, cluster: Cluster | None, signalled: Signalled
 ) -> None:
-    from agent57_acme.distributed import job, launcher, program
+    import portpicker
 
-    def make_batch(size: int, seed: int, threads: int) -> EnvironmentBatch:
-        return batch_factory(plan.config.env)(size, seed, threads)  # Imports in the node.
+    from agent57_acme.cluster.ssh import SshHost
+    from agent57_acme.distributed.job import Job
+    from agent57_acme.distributed.launcher import launch
 
-    built = program.build_program(job.Job(plan, spec, make_batch, directory))
-    launcher.launch(built, directory, signalled)
+    host = cluster.replay_host() if cluster else "localhost"
+    compat.exempt_from_proxy(host)
+    address = f"{host}:{portpicker.pick_unused_port()}"
+    interface, hosts = "", []
+    if cluster:
+        interface, numbers = cluster.interface, range(len(cluster.hosts))
+        hosts = [SshHost(cluster, n, plan.config, spec, address, directory) for n in numbers]
+    job = Job(plan, spec, deferred_batch_factory(plan.config.env), directory, interface or "lo")
+    launch(job, address, hosts, signalled)
 
 
 _LAUNCH_TYPES = {
-    "local_mp": (_check_in_child, _launch_processes),
+    "local_mp": (_check_processes, _launch_processes),
     "single": (_check_here, _launch_single),
 }

@@ -93,12 +93,12 @@ def _serve(game: str, presets: str, port: Connection) -> None:
     from agent57_acme.acme_api.builder import Agent57Builder
     from agent57_acme.distributed.channels import Broadcast
     from agent57_acme.distributed.weights import WEIGHTS_TABLE, WeightPublisher
-    from agent57_acme.replay.reverb_server import LoopbackServer
+    from agent57_acme.replay.reverb_server import PrivateServer
 
     machine.prepare_process("cpu", 1)
     networks = networks_for(game, presets, _OVERRIDES)
     tables = Agent57Builder(networks.config).make_replay_tables(networks.spec)
-    server = LoopbackServer([*tables, Broadcast.table(WEIGHTS_TABLE)])
+    server = PrivateServer([*tables, Broadcast.table(WEIGHTS_TABLE)])
     weights = jax.jit(networks.init)(jax.random.PRNGKey(0))
     publisher = WeightPublisher(server.make_client(), networks)
     port.send(server.port)

@@ -108,8 +108,8 @@ def _play(networks: Networks) -> list[Block]:
 
 def _serve(config: Config, port: Connection) -> None:
     from agent57_acme.acme_api.builder import Agent57Builder
-    from agent57_acme.replay.reverb_server import LoopbackServer
+    from agent57_acme.replay.reverb_server import PrivateServer
 
-    server = LoopbackServer(Agent57Builder(config).make_replay_tables(None))
+    server = PrivateServer(Agent57Builder(config).make_replay_tables(None))
     port.send(server.port)
     port.recv()

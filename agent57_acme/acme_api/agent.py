@@ -15,7 +15,7 @@ from agent57_acme.algorithm.networks import Weights, make_networks
 from agent57_acme.algorithm.steps import Tree
 from agent57_acme.config import Config
 from agent57_acme.errors import InputError
-from agent57_acme.replay.reverb_server import LoopbackServer
+from agent57_acme.replay.reverb_server import PrivateServer
 
 
 class Agent57(acme.Actor, acme.VariableSource, acme.Saveable):
@@ -37,7 +37,7 @@ class Agent57(acme.Actor, acme.VariableSource, acme.Saveable):
         self._networks = make_networks(spec, config)
         self._builder = builder = Agent57Builder(config, lambda: logger)
         learner_key, actor_key, self._key = jax.random.split(jax.random.PRNGKey(seed), 3)
-        self._server = LoopbackServer(builder.make_replay_tables(spec))
+        self._server = PrivateServer(builder.make_replay_tables(spec))
         client = self._server.make_client()
         batches = builder.make_dataset_iterator(client)
         counter = counting.Counter(counter, "learner")

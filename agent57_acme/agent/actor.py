@@ -40,7 +40,7 @@ class Actor:
         carried: dict[str, float] | None = None,
     ) -> None:
         self.networks, self.stopwatch = networks, Stopwatch()
-        self._weight_source, self._behaviour, self._rng = weight_source, behaviour, rng
+        self._weight_source, self.behaviour, self._rng = weight_source, behaviour, rng
         self._recorder = None if writer is None else Recorder(networks, environments, writer)
         self._state = initial_acting_state(networks, environments, carried or {})
         self._fetched: Weights | None = None
@@ -60,7 +60,7 @@ class Actor:
     def refresh_weights(self) -> None:
         fetched = self._weight_source()
         if fetched is not self._fetched:
-            self._fetched, self._weights = fetched, jax.device_put(fetched)
+            self._fetched, self.weights = fetched, jax.device_put(fetched)
         self.stopwatch.lap("weights")
 
     def observe(self, timestep: dm_env.TimeStep, info: InfoSource = lambda index: {}) -> None:
@@ -74,7 +74,7 @@ class Actor:
         self._track_episodes(timestep, info)
         self._inputs[:, -1] = self._rng.random(len(self._inputs))
         self._state, self._outputs = _act_packed(
-            self.networks, self._weights, self._state, timestep.observation, self._inputs.copy()
+            self.networks, self.weights, self._state, timestep.observation, self._inputs.copy()
         )
         self._outputs.rows.copy_to_host_async()
         self._calls += 1
@@ -138,13 +138,11 @@ class Actor:
                 self._env_steps -= 1
             else:
                 earned = float(self._returns[index] - self._credited[index])
-                self._behaviour.end_episode(
-                    self.episode_so_far(index)._replace(total_reward=earned)
-                )
+                self.behaviour.end_episode(self.episode_so_far(index)._replace(total_reward=earned))
             if last[index]:
                 self._episodes.append(self.episode_so_far(index)._replace(info=info(index)))
             else:
-                step.arm[index], self._inputs[index, -2] = self._behaviour.begin_episode(index)
+                step.arm[index], self._inputs[index, -2] = self.behaviour.begin_episode(index)
                 self._credited[index] = self._returns[index]
 
     def episode_so_far(self, environment: int) -> Episode:

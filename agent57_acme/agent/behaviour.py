@@ -20,6 +20,8 @@ class Place(NamedTuple):
 
 
 class Behaviour(Protocol):
+    bandits: list[SlidingWindowBandit]
+
     def begin_episode(self, environment: int) -> tuple[int, float]:
         """Returns an arm and an ε."""
 
@@ -43,7 +45,7 @@ class MetaController:
         self._ladder = place.actors * environments if place else _PAPER_ACTORS
         bandit, arms = config.bandit, config.arms.count
         first_arms = self._rungs or rng.integers(arms, size=environments).tolist()
-        self._bandits = [
+        self.bandits = [
             SlidingWindowBandit(arms, bandit.window, bandit.epsilon, bandit.bonus, rng, first_arm)
             for first_arm in (first_arms[:1] if bandit.shared else first_arms)
         ]
@@ -60,7 +62,7 @@ class MetaController:
         self._bandit(episode.environment).record(episode.arm, episode.total_reward)
 
     def _bandit(self, environment: int) -> SlidingWindowBandit:
-        return self._bandits[environment % len(self._bandits)]
+        return self.bandits[environment % len(self.bandits)]
 
 
 class FixedBehaviour:
@@ -68,6 +70,7 @@ class FixedBehaviour:
 
     def __init__(self, arms: list[int], epsilon: float) -> None:
         self.arms, self._epsilon = arms, epsilon
+        self.bandits: list[SlidingWindowBandit] = []
 
     def begin_episode(self, environment: int) -> tuple[int, float]:
         return self.arms[environment], self._epsilon

@@ -46,6 +46,7 @@ class Evaluator:
             self._bandit = SlidingWindowBandit(
                 config.arms.count, window, epsilon, config.bandit.bonus, rng
             )
+            self._behaviour.bandits.append(self._bandit)  # To be saved like an actor's.
         self._reported = True  # Whether the present round is reported.
         self._round_steps = 0
         self._finished: dict[int, Episode] = {}
@@ -79,7 +80,8 @@ class Evaluator:
         result = {"arm": self._arm, "mean": float(np.mean(returns)), "returns": returns}
         if names := sorted({name for episode in episodes for name in episode.info}):
             result["info"] = {name: [e.info.get(name) for e in episodes] for name in names}
-        return Report("evaluator", evaluation={**self._began, **result, "cut_short": cut_short})
+        evaluation = {**self._began, **result, "cut_short": cut_short}
+        return Report("evaluator", evaluation=evaluation, weights=actor.weights)
 
     def step(self) -> Report | None:
         self.observe()

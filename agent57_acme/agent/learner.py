@@ -2,6 +2,8 @@
 
 import collections
 import functools
+import threading
+import time
 from collections.abc import Sequence
 
 import jax
@@ -18,6 +20,7 @@ from agent57_acme.errors import InputError
 
 _UPDATES_IN_FLIGHT = 2
 _UPDATES_AVERAGED = 8
+_SLOW_UPDATE_SECONDS = 0.5
 
 _update = jax.jit(update, static_argnums=0, donate_argnums=1)
 _initial_state = jax.jit(  # It runs once, so optimising it would take longer than it saves.
@@ -45,6 +48,8 @@ class Learner:
         self._networks, self._source = networks, source
         self._recent: collections.deque[Metrics] = collections.deque(maxlen=_UPDATES_AVERAGED)
         self.stopwatch = Stopwatch()
+        self._lock = threading.RLock()  # Acme's layouts read the state from other threads.
+        self._slow = True
         self.restore(_initial_state(networks, key))
 
     def step(self) -> bool:
@@ -53,14 +58,16 @@ class Learner:
         self.stopwatch.lap("replay")
         if sample is None:
             return False
-        if len(self._recent) >= _UPDATES_IN_FLIGHT:
-            self._recent[-_UPDATES_IN_FLIGHT]["loss"].block_until_ready()
-        self._state, priorities, metrics = _update(
-            self._networks, self._state, sample.sequences, sample.probability
-        )
+        waited = self._wait_for_update(_UPDATES_IN_FLIGHT)
+        with self._lock:
+            self._state, priorities, metrics = _update(
+                self._networks, self._state, sample.sequences, sample.probability
+            )
+            self._weights = None
         self._recent.append(metrics)
         self.updates += 1
-        self._weights = None
+        if self._slow or waited > _SLOW_UPDATE_SECONDS:  # A queue of them would hold up a save.
+            self._slow = self._wait_for_update(1) > _SLOW_UPDATE_SECONDS
         self.stopwatch.lap("update")
         self._source.update_priorities(sample.keys, priorities)
         self.stopwatch.lap("replay")
@@ -68,12 +75,14 @@ class Learner:
 
     def weights(self) -> Weights:
         """Returns a copy that later updates leave alone; the same one until there is an update."""
-        if self._weights is None:
-            self._weights = _copy(self._state.weights)
-        return self._weights
+        with self._lock:
+            if self._weights is None:
+                self._weights = _copy(self._state.weights)
+            return self._weights
 
     def save(self) -> LearnerState:
-        return jax.tree.map(np.array, self._state)
+        with self._lock:
+            return jax.tree.map(np.array, self._state)
 
     def restore(self, state: LearnerState) -> None:
         replicated = device_sharding(self._networks.config.learner.devices)
@@ -92,6 +101,13 @@ class Learner:
                     f"The learner's {name} is {value} at update {self.updates}."
                 )
         return Report("learner", updates=updates, metrics=metrics, seconds=self.stopwatch.take())
+
+    def _wait_for_update(self, age: int) -> float:
+        """Waits for the newest update if `age` is 1, and so on. Returns the seconds waited."""
+        began = time.perf_counter()
+        if len(self._recent) >= age:
+            self._recent[-age]["loss"].block_until_ready()
+        return time.perf_counter() - began
 
 
 def _mean_metrics(updates: Sequence[Metrics]) -> dict[str, float]:

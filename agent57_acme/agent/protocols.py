@@ -3,7 +3,8 @@
 import dataclasses
 from typing import Any, NamedTuple, Protocol
 
-from agent57_acme.algorithm.steps import Array, Sequences
+from agent57_acme.algorithm.bandit import History
+from agent57_acme.algorithm.steps import Array, Sequences, Tree
 
 
 class Block(NamedTuple):
@@ -43,7 +44,7 @@ class Episode(NamedTuple):
 
 @dataclasses.dataclass
 class Report:
-    """What a node has done since its last report. It holds only what JSON can."""
+    """What a node has done since its last report. All but `weights` is what JSON can hold."""
 
     role: str  # actor, learner or evaluator.
     env_steps: int = 0
@@ -53,4 +54,11 @@ class Report:
     seconds: dict[str, float] = dataclasses.field(default_factory=dict)  # By activity.
     carried: dict[str, float] = dataclasses.field(default_factory=dict)  # Of the intrinsic reward.
     evaluation: dict[str, Any] | None = None
+    weights: Tree | None = None  # Those that the evaluation played.
+    node: str = ""
+    bandits: list[History] | None = None
     final: bool = False
+
+
+def node_name(role: str, number: int) -> str:
+    return f"{role}_{number}"

@@ -1,10 +1,13 @@
 """An actor together with its environments."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from agent57_acme.agent.actor import Actor, WeightSource
 from agent57_acme.agent.behaviour import MetaController, Place
-from agent57_acme.agent.protocols import BlockWriter, Episode
+from agent57_acme.agent.protocols import BlockWriter, Episode, node_name
+from agent57_acme.algorithm.bandit import History, restore_bandits
 from agent57_acme.algorithm.networks import Networks
 from agent57_acme.environments.batch import EnvironmentBatch
 
@@ -15,7 +18,7 @@ class Rollout:
     def __init__(self, actor: Actor, environments: EnvironmentBatch) -> None:
         self.actor, self.environments = actor, environments
         self._in_flight = False
-        self.env_steps = 0
+        self.env_steps = self._recorded = 0
 
     def observe(self) -> None:
         timestep = self.environments.receive() if self._in_flight else self.environments.reset()
@@ -30,6 +33,21 @@ class Rollout:
 
     def episode_so_far(self, index: int) -> Episode:
         return self.actor.episode_so_far(index)._replace(info=self.environments.info(index))
+
+    def save_bandits(self) -> list[History]:
+        return [bandit.history() for bandit in self.actor.behaviour.bandits]
+
+    def take_changed_bandits(self) -> list[History] | None:
+        """Returns `save_bandits()` if they have recorded an episode since the last call."""
+        before = self._recorded
+        self._recorded = sum(bandit.episodes for bandit in self.actor.behaviour.bandits)
+        return self.save_bandits() if self._recorded != before else None
+
+    def restore_bandits(self, saved: Mapping[str, list[History]], role: str, number: int) -> None:
+        """A node that the saved run did not have starts from a copy of another's bandits."""
+        peers = [saved[node] for node in sorted(saved) if node.startswith(role)] or [[]]
+        histories = saved.get(node_name(role, number), peers[number % len(peers)])
+        restore_bandits(self.actor.behaviour.bandits, histories)
 
     def restart(self) -> None:
         """Makes the next step the first of new episodes."""

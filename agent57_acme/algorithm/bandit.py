@@ -1,8 +1,12 @@
 """The meta-controller's sliding-window UCB bandit (Badia et al. 2020, Agent57)."""
 
 import collections
+import itertools
+from collections.abc import Sequence
 
 import numpy as np
+
+History = list[tuple[int, float]]  # The arm and payoff of each episode remembered, oldest first.
 
 
 class SlidingWindowBandit:
@@ -24,7 +28,7 @@ class SlidingWindowBandit:
         self._unplayed = [(first_arm + offset) % arms for offset in range(arms)]
         self._played = np.zeros(window, np.int64)
         self._payoffs = np.zeros(window)
-        self._episodes = 0
+        self.episodes = 0
         self._chosen: collections.deque[int] = collections.deque(maxlen=window)
 
     def choose(self) -> int:
@@ -32,13 +36,25 @@ class SlidingWindowBandit:
         return self._chosen[-1]
 
     def record(self, arm: int, payoff: float) -> None:
-        slot = self._episodes % len(self._played)
+        slot = self.episodes % len(self._played)
         self._played[slot], self._payoffs[slot] = arm, payoff
-        self._episodes += 1
+        self.episodes += 1
+
+    def history(self) -> History:
+        slots = np.arange(max(self.episodes - len(self._played), 0), self.episodes)
+        slots %= len(self._played)
+        return list(zip(self._played[slots].tolist(), self._payoffs[slots].tolist(), strict=True))
+
+    def restore(self, history: History) -> None:
+        """Continues from `history`, whose window may have had another length."""
+        for arm, payoff in history:
+            self._chosen.append(arm)
+            self.record(arm, payoff)
+        self._unplayed = [arm for arm in self._unplayed if arm not in self._chosen]
 
     def best_arm(self) -> int:
         """The arm with the highest mean in the window, or 0 until every arm has been tried."""
-        if self._episodes < self._arms:
+        if self.episodes < self._arms:
             return 0
         counts, means = self._window()
         return int(np.argmax(np.where(counts > 0, means, -np.inf)))
@@ -56,6 +72,12 @@ class SlidingWindowBandit:
         return int(np.argmax(np.where(results > 0, bounds, -np.inf)))
 
     def _window(self) -> tuple[np.ndarray, np.ndarray]:
-        played, payoffs = self._played[: self._episodes], self._payoffs[: self._episodes]
+        played, payoffs = self._played[: self.episodes], self._payoffs[: self.episodes]
         counts = np.bincount(played, minlength=self._arms)
         return counts, np.bincount(played, payoffs, self._arms) / np.maximum(counts, 1)
+
+
+def restore_bandits(bandits: Sequence[SlidingWindowBandit], histories: Sequence[History]) -> None:
+    """Deals the histories out in turn, so that the number of bandits may have changed."""
+    for bandit, history in zip(bandits, itertools.cycle(histories)):
+        bandit.restore(history)

@@ -68,6 +68,8 @@ class NeverGiveUp(IntrinsicReward):
             self._embedding.apply(params["embedding"], observation)
             for observation in (transitions.observation, transitions.next_observation)
         ]
+        if not self._config.learn_embedding:
+            pair = jax.lax.stop_gradient(pair)
         logits = self._classifier.apply(params["classifier"], jnp.concatenate(pair, axis=-1))
         weight = transitions.valid / jnp.maximum(transitions.valid.sum(), 1)
         surprise = optax.softmax_cross_entropy_with_integer_labels(logits, transitions.action)

@@ -7,6 +7,7 @@ from pathlib import Path
 from agent57_acme.cli import options
 from agent57_acme.config import Config, load_config
 from agent57_acme.config.loading import parse_override, split_sources
+from agent57_acme.errors import InputError
 
 _SHORTHANDS = {
     "steps": "run.steps",
@@ -32,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="local_mp|single",
         help="Launchpad processes with Reverb (the default), or one process",
     )
+    parser.add_argument("--cluster", metavar="FILE", help="runs actors on other hosts, over SSH")
     options.add_overrides(parser)
 
 
@@ -44,12 +46,15 @@ def run(arguments: argparse.Namespace) -> int:
     config = load_config(arguments.config, overrides)
 
     from agent57_acme import training  # Imports JAX, so it waits for the checks above.
+    from agent57_acme.cluster.file import load_cluster
     from agent57_acme.environments.registry import with_canonical_name
 
     config = with_canonical_name(config)
-    received = training.train(
-        config, arguments.run_dir or _default_directory(config, arguments.config)
-    )
+    cluster = load_cluster(arguments.cluster) if arguments.cluster else None
+    if cluster and "actor.count" in overrides:
+        raise InputError("With --cluster, its file gives the actors of each host; drop --actors.")
+    directory = arguments.run_dir or _default_directory(config, arguments.config)
+    received = training.train(config, directory, cluster)
     return 128 + received if received else 0
 
 

@@ -49,6 +49,10 @@ class RunConfig(_Section):
     log_seconds: Positive = _setting(10.0, "Time between progress lines and metric rows.")
     checkpoint_seconds: Positive = _setting(600.0, "Time between checkpoints.")
     checkpoints_kept: Size = _setting(3, "Newest checkpoints to keep.")
+    save_replay: bool = _setting(True, "Save replay after each checkpoint, for a resumed run.")
+    replay_directory: str = _setting("", "Where to save it, if not in the run directory.")
+    stall_seconds: Positive = _setting(600.0, "local_mp: a node stuck for this long has failed.")
+    max_restarts: Count = _setting(5, "local_mp: restarts in a row of one actor or evaluator.")
     check_memory: bool = _setting(True, "Refuse a run whose estimated memory does not fit.")
 
 
@@ -121,6 +125,7 @@ class IntrinsicConfig(_Section):
     options: dict[str, Any] = _setting({}, "Keyword arguments for a plug-in.")
     scale: NonNegative = _setting(1.0, "Multiplies the reward.")
     embedding_width: Width = _setting(32, "Numbers in an episodic embedding.")
+    learn_embedding: bool = _setting(True, "Train the embedding; else it stays random.")
     classifier_width: Width = _setting(128, "Hidden units of the action classifier.")
     memory_capacity: Size = _setting(30_000, "Embeddings in an episodic memory.")
     neighbours: Whole = _setting(10, "Nearest embeddings compared.", ge=1, le=256)

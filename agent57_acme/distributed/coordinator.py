@@ -7,48 +7,88 @@ from collections.abc import Callable
 import launchpad as lp
 import reverb
 
+from agent57_acme.agent.protocols import Report
+from agent57_acme.distributed.budget import Budget
 from agent57_acme.distributed.job import Job
 from agent57_acme.distributed.link import POLL_SECONDS, CoordinatorLink, Orders, Phase
+from agent57_acme.distributed.pulse import beat
+from agent57_acme.runs.display import say
 from agent57_acme.runs.monitor import Monitor, StopReason
 from agent57_acme.runs.policy import final_evaluation
 
-_ACTOR_STOP_SECONDS = 3.0
+_STOP_SECONDS = 3.0
+_BANDITS_SECONDS = 1.0
 
 
 class CoordinatorNode:
     def __init__(self, job: Job, client: reverb.Client) -> None:
+        config = job.plan.config
         self._job, self._link = job, CoordinatorLink(client)
         self._networks = job.start_node("cpu", job.plan.cores)
-        self._monitor = Monitor(job.directory, job.plan.config)
-        self._resumed_at = self._monitor.progress.env_steps
-        self._finished: list[str] = []
+        self._monitor = Monitor(job.directory, config)
+        steps = config.run.steps - self._monitor.resumed_at if config.run.steps else math.inf
+        self._budget, self._started = Budget(steps, config.actor.count), time.monotonic()
+        self._bandits = job.directory.checkpoints.load_bandits()
+        self._bandits_changed, self._bandits_sent = True, -math.inf
+        self._notices = job.directory.open_notices()
+        self._finished: set[str] = set()
 
     def run(self) -> None:
-        job, signalled = self._job, lp.stop_event().is_set
-        self._follow(Phase.TRAIN, lambda: signalled() or bool(self._monitor.stop_reason()))
-        reason: StopReason = self._monitor.stop_reason() or "signal"
-        actors = job.plan.config.actor.count
-        self._follow(
-            Phase.STOP, lambda: self._finished.count("actor") == actors, _ACTOR_STOP_SECONDS
+        job, config = self._job, self._job.plan.config
+        try:
+            self._follow(Phase.TRAIN, lambda: _signalled() or bool(self._monitor.stop_reason()))
+            reason: StopReason = self._monitor.stop_reason() or "signal"
+            players = config.actor.count + config.evaluation.evaluators
+            self._follow(
+                Phase.STOP, lambda: len(self._finished - {"learner"}) == players, _STOP_SECONDS
+            )
+            self._bandits_sent = -math.inf
+            self._follow(Phase.SAVE, lambda: "learner" in self._finished)
+            self._monitor.log()
+        finally:
+            self._monitor.close_display()
+        self._send(Phase.DONE)
+        final = final_evaluation(
+            job.directory, self._networks, job.make_batch, job.plan.cores, _signalled
         )
-        self._follow(Phase.SAVE, lambda: "learner" in self._finished)
-        self._monitor.log()
-        self._link.send(Orders(Phase.DONE, self._resumed_at, self._monitor.progress))
-        evaluation = final_evaluation(
-            job.directory, self._networks, job.make_batch, job.plan.cores, signalled
-        )
-        self._monitor.finish("signal" if signalled() else reason, evaluation)
+        self._monitor.finish("signal" if _signalled() else reason, final)
         lp.stop()
 
     def _follow(self, phase: Phase, done: Callable[[], bool], seconds: float = math.inf) -> None:
         deadline = time.monotonic() + seconds
         while True:
-            self._link.send(Orders(phase, self._resumed_at, self._monitor.progress))
+            beat()
+            self._send(phase)
             for report in self._link.take_reports():
-                self._monitor.receive(report)
-                if report.final:
-                    self._finished.append(report.role)
+                self._receive(report)
+            for notice in self._notices.readlines():
+                say(notice.rstrip())
             if done() or time.monotonic() >= deadline:
                 return
             self._monitor.log_if_due()
             time.sleep(POLL_SECONDS)
+
+    def _send(self, phase: Phase) -> None:
+        now, monitor, budget = time.monotonic(), self._monitor, self._budget
+        if self._bandits_changed and now - self._bandits_sent >= _BANDITS_SECONDS:
+            self._link.send_bandits(self._bandits)
+            self._bandits_changed, self._bandits_sent = False, now
+        budget.deal(now - self._started)
+        self._link.send(
+            Orders(phase, monitor.progress, monitor.best_return, budget.taken, budget.allowed)
+        )
+
+    def _receive(self, report: Report) -> None:
+        self._monitor.receive(report)
+        if report.role == "actor":
+            number = int(report.node.rpartition("_")[2])
+            self._budget.record(number, report.env_steps, time.monotonic() - self._started)
+        if report.bandits is not None:
+            self._bandits[report.node], self._bandits_changed = report.bandits, True
+        if report.final:
+            self._finished.add(report.node)
+
+
+def _signalled() -> bool:
+    beat()
+    return lp.stop_event().is_set()

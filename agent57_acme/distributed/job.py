@@ -18,9 +18,12 @@ class Job:
     spec: Spec
     make_batch: BatchFactory
     directory: RunDirectory
+    interface: str = "lo"  # The only one on which Reverb listens.
 
     def start_node(self, device: str, threads: int, cpu_devices: int = 1) -> Networks:
         """Gives the node its device and threads, if it has a process to itself."""
         if lp.context.get_context().launch_type.value.endswith("_mp"):
             machine.prepare_process(device, threads, cpu_devices)
+        if device == "gpu":
+            machine.require_gpu("This run", machine.count_gpus())
         return Networks(self.spec, self.plan.config)

@@ -7,9 +7,12 @@ from agent57_acme.config.loading import replace
 from agent57_acme.config.schema import Config, EnvConfig
 from agent57_acme.environments.atari import AtariBatch
 from agent57_acme.environments.batch import BatchFactory
+from agent57_acme.environments.disco_maze import DiscoMaze
 from agent57_acme.environments.games import find_game, published_scores
+from agent57_acme.environments.key_door import KeyDoor
 from agent57_acme.environments.python_batch import PythonBatch
 from agent57_acme.environments.random_coin import RandomCoin
+from agent57_acme.environments.slalom import Slalom
 from agent57_acme.environments.suites import (
     MINIGRID_SETTINGS,
     is_minigrid,
@@ -19,7 +22,12 @@ from agent57_acme.environments.suites import (
 from agent57_acme.errors import InputError, nearest
 from agent57_acme.importing import import_function
 
-TASKS: dict[str, Callable[..., object]] = {"random_coin": RandomCoin}
+TASKS: dict[str, Callable[..., object]] = {
+    "random_coin": RandomCoin,
+    "disco_maze": DiscoMaze,
+    "key_door": KeyDoor,
+    "slalom": Slalom,
+}
 _SUITES: dict[str, Callable[..., object]] = {"gym": make_gymnasium, "bsuite": make_bsuite}
 
 
@@ -56,3 +64,8 @@ def batch_factory(config: EnvConfig) -> BatchFactory:
     else:
         make = TASKS.get(name) or import_function(name)
     return functools.partial(PythonBatch, config, functools.partial(make, **config.options))
+
+
+def deferred_batch_factory(config: EnvConfig) -> BatchFactory:
+    """Imports a user's module only when a batch is made, and so only in the node that needs it."""
+    return lambda size, seed, threads: batch_factory(config)(size, seed, threads)

@@ -16,7 +16,7 @@ class Background:
         if self._error:
             raise self._error
 
-    def join(self, timeout: float) -> bool:
+    def join(self, timeout: float | None) -> bool:
         """Returns whether the work has ended."""
         self._thread.join(timeout)
         return not self._thread.is_alive()

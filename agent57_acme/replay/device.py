@@ -21,9 +21,17 @@ from agent57_acme.replay.layout import block_shapes
 
 class _Index(NamedTuple):
     blocks: jax.Array  # [rows, blocks in a sequence]; the numbers of the sequence's blocks.
+    priority: jax.Array  # [rows]
     weight: jax.Array  # [rows]; priority ** exponent, and 0 for a row that ends no sequence.
-    written: jax.Array  # Blocks so far.
     key: jax.Array
+
+
+class Segment(NamedTuple):
+    """Consecutive blocks, with the sequences that end at them."""
+
+    steps: Sequences  # [N, ...]
+    blocks: Array  # [N, blocks in a sequence]
+    priority: Array  # [N]; 0 for a block that ends no sequence.
 
 
 def ring_rows(config: Config) -> int:
@@ -38,12 +46,26 @@ def ring_rows(config: Config) -> int:
 class DeviceReplay:
     def __init__(self, networks: Networks, rows: int, key: jax.Array) -> None:
         self._config, self._rows = networks.config, rows
+        self.block_shapes, self._key = block_shapes(networks), np.asarray(key)
         self._storage = jax.tree.map(
-            lambda part: jnp.zeros((rows, *part.shape), part.dtype), block_shapes(networks)
+            lambda part: jnp.zeros((rows, *part.shape), part.dtype), self.block_shapes
         )
-        blocks = jnp.zeros((rows, self._config.replay.sequence_blocks), jnp.int32)
-        self._index = _Index(blocks, jnp.zeros(rows), jnp.zeros((), jnp.int32), key)
+        self.clear()
+
+    def clear(self) -> None:
+        rows, blocks = self._rows, self._config.replay.sequence_blocks
+        self._index = _Index(
+            blocks=jnp.zeros((rows, blocks), jnp.int32),
+            priority=jnp.zeros(rows),
+            weight=jnp.zeros(rows),
+            key=jnp.array(self._key),
+        )
         self._written = self._inserted = 0
+
+    @property
+    def held(self) -> range:
+        """The numbers of the blocks in the ring."""
+        return range(max(self._written - self._rows, 0), self._written)
 
     @property
     def ready(self) -> bool:
@@ -67,16 +89,31 @@ class DeviceReplay:
         """Stores `block`. `history` holds the numbers [B] of its writer's latest blocks."""
         count, replay = len(block.steps.packed_steps), self._config.replay
         history.append(np.arange(self._written, self._written + count, dtype=np.int32))
-        self._written += count
         if block.priority is None:
             blocks = np.stack([history[-1]] * replay.sequence_blocks, axis=1)
             priority = np.zeros(count, np.float32)
         else:
             blocks, priority = np.stack(history, axis=1), block.priority
             self._inserted += count
-        self._storage, self._index = _append(
-            self._storage, self._index, block.steps, blocks, priority, replay.priority_exponent
-        )
+        self.extend(Segment(block.steps, blocks, priority))
+
+    def extend(self, segment: Segment) -> None:
+        """Stores blocks whose numbers follow on from those held."""
+        exponent = self._config.replay.priority_exponent
+        self._written += len(segment.blocks)
+        if len(segment.blocks) > self._rows:
+            segment = jax.tree.map(lambda x: x[-self._rows :], segment)
+        self._storage, self._index = _append(self._storage, self._index, *segment, exponent)
+
+    def segment(self, numbers: range) -> Segment:
+        """Copies blocks to the host."""
+        rows = np.array(numbers, np.int32) % self._rows
+        return jax.tree.map(np.asarray, _read(self._storage, self._index, rows))
+
+    def recount(self) -> int:
+        """Returns the sequences held, and lets them count towards `replay.min_sequences`."""
+        self._inserted = int(np.count_nonzero(self._index.weight))
+        return self._inserted
 
 
 class DeviceWriter:
@@ -97,14 +134,21 @@ def _append(
     priority: jax.Array,  # [B]
     exponent: float,
 ) -> tuple[Sequences, _Index]:
-    rows, written = blocks[:, -1] % len(index.weight), index.written + len(blocks)
+    rows, written = blocks[:, -1] % len(index.weight), blocks[-1, -1] + 1
     storage = jax.tree.map(
         lambda ring, new: ring.at[rows].set(new, unique_indices=True), storage, steps
     )
     all_blocks = index.blocks.at[rows].set(blocks)
     weight = index.weight.at[rows].set(jnp.where(priority > 0, priority**exponent, 0))
     weight = jnp.where(all_blocks[:, 0] >= written - len(weight), weight, 0)
-    return storage, _Index(all_blocks, weight, written, index.key)
+    priorities = index.priority.at[rows].set(priority)
+    return storage, _Index(all_blocks, priorities, weight, index.key)
+
+
+@jax.jit
+def _read(storage: Sequences, index: _Index, rows: jax.Array) -> Segment:
+    whole = Segment(storage, index.blocks, jnp.where(index.weight > 0, index.priority, 0))
+    return jax.tree.map(lambda ring: ring[rows], whole)
 
 
 @functools.partial(jax.jit, static_argnums=2)
@@ -135,4 +179,7 @@ def _reweigh(index: _Index, keys: jax.Array, priorities: jax.Array, exponent: fl
     rows = keys % len(index.weight)
     present = (index.blocks[rows, -1] == keys) & (index.weight[rows] > 0)
     rows = jnp.where(present, rows, len(index.weight))
-    return index._replace(weight=index.weight.at[rows].set(priorities**exponent, mode="drop"))
+    return index._replace(
+        priority=index.priority.at[rows].set(priorities, mode="drop"),
+        weight=index.weight.at[rows].set(priorities**exponent, mode="drop"),
+    )

@@ -13,6 +13,7 @@ import numpy as np
 import reverb
 
 from agent57_acme.agent.protocols import Block, Sample
+from agent57_acme.agent.stopwatch import Stopwatch
 from agent57_acme.algorithm.steps import Sequences
 from agent57_acme.config import Config
 
@@ -48,6 +49,15 @@ def ratio_limiter(config: Config) -> reverb.rate_limiters.RateLimiter:
     )
 
 
+def is_starved(client: reverb.Client, batch_size: int) -> bool:
+    """Whether the table is keeping a batch from the learner, for want of new sequences."""
+    info = client.server_info()[REPLAY_TABLE]
+    limits = info.rate_limiter_info
+    paid_for = limits.insert_stats.completed * limits.samples_per_insert - limits.min_diff
+    unread = paid_for - limits.sample_stats.completed
+    return info.current_size < limits.min_size_to_sample or unread < batch_size
+
+
 class ReverbWriter:
     """Blocks while the table does, so that memory stays flat when replay stops accepting."""
 
@@ -57,12 +67,14 @@ class ReverbWriter:
         self._client, self._stopping = client, stopping
         self._blocks = config.replay.sequence_blocks
         self._writer: reverb.TrajectoryWriter | None = None
+        self._stopwatch, self._inserted = Stopwatch(), 0
 
     def write(self, block: Block) -> None:
         *stepwise, core_state = map(np.asarray, jax.tree.leaves(block.steps))
         count = len(core_state)
         writer = self._writer or self._open(count, len(stepwise) + 1)
         priorities = None if block.priority is None else np.asarray(block.priority).tolist()
+        self._stopwatch.lap("elsewhere")
         for environment, history in enumerate(self._histories):
             writer.append(
                 [*(to_changes(x[environment]) for x in stepwise), core_state[environment]]
@@ -73,7 +85,16 @@ class ReverbWriter:
                 item = [reverb.TrajectoryColumn(span) for span in spans]
                 item.append(reverb.TrajectoryColumn(states[:1], squeeze=True))
                 writer.create_item(REPLAY_TABLE, priorities[environment], item)
+                self._stopwatch.lap("insert")
                 self.flush(pending=_MAX_PENDING_ITEMS)
+                self._stopwatch.lap("insert_wait")
+                self._inserted += 1
+
+    def take_metrics(self) -> dict[str, float]:
+        """Returns the seconds that a sequence has lately taken to write, and waited for the table."""
+        seconds, inserted, self._inserted = self._stopwatch.take(), self._inserted, 0
+        names = ("insert", "insert_wait") if inserted else ()
+        return {f"{name}_seconds": seconds[name] / inserted for name in names}
 
     def flush(self, pending: int = 0) -> None:
         """Waits until at most `pending` items are unconfirmed, or the run is stopping."""

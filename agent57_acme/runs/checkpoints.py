@@ -2,24 +2,31 @@
 
 import dataclasses
 import json
-import shutil
+import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeVar
 
 import jax
 import numpy as np
 import safetensors
 import safetensors.numpy
 
+from agent57_acme.algorithm.bandit import History
 from agent57_acme.algorithm.learning import LearnerState, initial_learner_state
 from agent57_acme.algorithm.networks import Networks, Weights
+from agent57_acme.algorithm.steps import Tree
 from agent57_acme.errors import InputError
 from agent57_acme.runs.arrays import fill_tree, name_arrays
-from agent57_acme.runs.files import write_atomically, write_json
+from agent57_acme.runs.files import Shelf, write_atomically, write_json, writing
 
-FORMAT_VERSION = 1
-_WEIGHTS, _LEARNER, _PROGRESS = "weights.safetensors", "learner.safetensors", "progress.json"
+FORMAT_VERSION = 2
+_WEIGHTS, _LEARNER = "weights.safetensors", "learner.safetensors"
+_PROGRESS, _BANDITS, _BEST = "progress.json", "bandits.json", "best.safetensors"
+_DAMAGE = (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError)
+
+Bandits = dict[str, list[History]]  # By node.
+_Result = TypeVar("_Result")
 
 
 @dataclasses.dataclass
@@ -35,68 +42,156 @@ class Progress:
 
 
 class Checkpoints:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    """Readers get the newest checkpoint that is whole, even while a run adds and removes them."""
 
-    def save(self, state: LearnerState, progress: Progress, keep: int) -> None:
+    def __init__(self, folder: Path) -> None:
+        self._shelf, self._best = Shelf(folder), folder / _BEST
+
+    def save(self, state: LearnerState, progress: Progress, bandits: Bandits, keep: int) -> None:
         """Adds a checkpoint, whole or not at all, and then removes all but the newest `keep`."""
-        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state)):
+        if not _is_finite(state):
             raise FloatingPointError("The learner's state is not finite, so it was not saved.")
-        existing = self._all()
-        partial = self._folder / ".partial"
-        partial.mkdir(parents=True, exist_ok=True)
-        for name, tree in ((_WEIGHTS, state.weights), (_LEARNER, _without_weights(state))):
-            write_atomically(partial / name, safetensors.numpy.save(name_arrays(tree)))
-        counts = dataclasses.asdict(progress) | {"learner_updates": int(state.updates)}
-        write_json(partial / _PROGRESS, {"format_version": FORMAT_VERSION, **counts})
-        partial.rename(self._folder / f"{int(existing[-1].name) + 1 if existing else 1:08d}")
-        for old in existing[: max(len(existing) + 1 - keep, 0)]:
-            shutil.rmtree(old)
+        counted = dataclasses.replace(progress, learner_updates=int(state.updates))
+        with self._shelf.add(keep) as folder:
+            for name, tree in ((_WEIGHTS, state.weights), (_LEARNER, _without_weights(state))):
+                (folder / name).write_bytes(safetensors.numpy.save(name_arrays(tree)))
+            (folder / _BANDITS).write_text(json.dumps(bandits))
+            write_json(folder / _PROGRESS, _progress_to_json(counted))
+
+    def save_best(self, weights: Tree, progress: Progress, mean_return: float) -> None:
+        """Keeps the very weights that an evaluation played, which no checkpoint need hold."""
+        if _is_finite(weights):
+            about = {
+                "progress": json.dumps(_progress_to_json(progress)),
+                "return": str(mean_return),
+            }
+            with writing(self._best):
+                self._best.parent.mkdir(exist_ok=True)
+            write_atomically(self._best, safetensors.numpy.save(name_arrays(weights), about))
 
     def exists(self) -> bool:
-        return bool(self._all())
+        return bool(self._shelf.folders())
 
-    def check(self) -> None:
-        """Raises if a file of the newest checkpoint is missing or cut short."""
-        self.load_progress()
-        for name in (_WEIGHTS, _LEARNER):
-            self._read(name, lambda path: safetensors.safe_open(path, "numpy"))
+    def set_aside_damaged(self) -> list[str]:
+        """Renames the checkpoints newer than the newest whole one, and returns a warning for each."""
+        warnings = []
+        for folder in reversed(self._shelf.folders()):
+            if not (damage := _damage(folder)):
+                break
+            folder.rename(folder.with_suffix(".damaged"))
+            warnings.append(f"Warning: {damage}, so the checkpoint before it is used.")
+        return warnings
+
+    def forget_best(self) -> None:
+        self._best.unlink(missing_ok=True)
+
+    def best_return(self) -> float:
+        try:
+            with safetensors.safe_open(self._best, "numpy") as file:
+                return float(file.metadata()["return"])
+        except _DAMAGE:
+            return -math.inf
 
     def load_progress(self) -> Progress:
-        """Returns the newest checkpoint's progress, or a new run's if there is none."""
-        if not self.exists():
-            return Progress()
-        content = self._read(_PROGRESS, lambda path: json.loads(path.read_bytes()))
-        if (version := content.pop("format_version", None)) != FORMAT_VERSION:
-            raise InputError(f"{self._folder} has format version {version}; upgrade agent57_acme.")
-        return Progress(**content)
+        """Returns a new run's if there is no checkpoint."""
+        return self._read(_read_progress) if self.exists() else Progress()
 
-    def load_weights(self, networks: Networks) -> Weights:
-        return fill_tree(
-            networks.weight_shapes(), self._read(_WEIGHTS, safetensors.numpy.load_file)
-        )
+    def load_bandits(self) -> Bandits:
+        return self._read(_read_bandits) if self.exists() else {}
+
+    def load_policy(
+        self, networks: Networks, which: Literal["newest", "best"] = "newest"
+    ) -> tuple[Weights, Progress]:
+        if which == "newest":
+            arrays, progress = self._read(
+                lambda folder: (_read_arrays(folder / _WEIGHTS), _read_progress(folder))
+            )
+        elif which == "best":
+            arrays, progress = self._read_best()
+        else:
+            raise InputError(f"The checkpoint is 'newest' or 'best', not {which!r}.")
+        return fill_tree(networks.weight_shapes(), arrays), progress
 
     def load_learner(self, networks: Networks) -> LearnerState:
-        key = jax.ShapeDtypeStruct((2,), np.uint32)
-        shapes = jax.eval_shape(lambda key: initial_learner_state(networks, key), key)
-        state = fill_tree(
-            _without_weights(shapes), self._read(_LEARNER, safetensors.numpy.load_file)
-        )
-        return state._replace(weights=self.load_weights(networks))
+        shapes = learner_shapes(networks)
+        weights, rest = self._read(lambda f: [_read_arrays(f / n) for n in (_WEIGHTS, _LEARNER)])
+        state = fill_tree(_without_weights(shapes), rest)
+        return state._replace(weights=fill_tree(shapes.weights, weights))
 
-    def _all(self) -> list[Path]:
-        return sorted(self._folder.glob("[0-9]" * 8))
+    def _read(self, reader: Callable[[Path], _Result]) -> _Result:
+        folders, problems = self._shelf.folders(), []
+        for folder in reversed(folders):
+            try:
+                if not (damage := _damage(folder)):
+                    return reader(folder)
+            except OSError as error:
+                damage = f"{folder} cannot be read ({error})"
+            if not folder.exists():  # A run has replaced it meanwhile.
+                return self._read(reader)
+            problems.append(damage)
+        if problems:
+            raise InputError(f"{problems[0]}, and no earlier checkpoint is whole.")
+        raise InputError(f"{self._shelf.path} holds no checkpoint yet.")
 
-    def _read(self, name: str, reader: Callable[[Path], Any]) -> Any:
-        if not self.exists():
-            raise InputError(f"{self._folder} holds no checkpoint yet.")
-        path = self._all()[-1] / name
+    def _read_best(self) -> tuple[dict[str, np.ndarray], Progress]:
+        if self.best_return() == -math.inf:
+            raise InputError(f"{self._shelf.path} holds no best weights: none were evaluated.")
+        with safetensors.safe_open(self._best, "numpy") as file:
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            return arrays, _progress_from_json(json.loads(file.metadata()["progress"]), self._best)
+
+
+def learner_shapes(networks: Networks) -> LearnerState:
+    key = jax.ShapeDtypeStruct((2,), np.uint32)
+    return jax.eval_shape(lambda key: initial_learner_state(networks, key), key)
+
+
+def _damage(folder: Path) -> str | None:
+    """Says which file of a checkpoint is missing or cut short, if any is."""
+    checks: dict[str, Callable[[], object]] = {
+        _PROGRESS: lambda: _read_progress(folder),
+        _BANDITS: lambda: _read_bandits(folder),
+        _WEIGHTS: lambda: safetensors.safe_open(folder / _WEIGHTS, "numpy"),
+        _LEARNER: lambda: safetensors.safe_open(folder / _LEARNER, "numpy"),
+    }
+    for name, check in checks.items():
         try:
-            return reader(path)
-        except (OSError, ValueError, safetensors.SafetensorError) as error:
-            raise InputError(
-                f"Cannot read {path} ({error}). Move its folder away to use the one before."
-            ) from error
+            check()
+        except InputError:
+            raise
+        except PermissionError as error:
+            raise InputError(f"Cannot read {folder / name}: {error.strerror}.") from error
+        except _DAMAGE as error:
+            return f"{folder / name} is damaged ({error})"
+    return None
+
+
+def _read_arrays(path: Path) -> dict[str, np.ndarray]:
+    return safetensors.numpy.load(path.read_bytes())
+
+
+def _read_progress(folder: Path) -> Progress:
+    return _progress_from_json(json.loads((folder / _PROGRESS).read_bytes()), folder)
+
+
+def _read_bandits(folder: Path) -> Bandits:
+    if json.loads((folder / _PROGRESS).read_bytes())["format_version"] == 1:  # It saved none.
+        return {}
+    return json.loads((folder / _BANDITS).read_bytes())
+
+
+def _progress_to_json(progress: Progress) -> dict[str, Any]:
+    return {"format_version": FORMAT_VERSION, **dataclasses.asdict(progress)}
+
+
+def _progress_from_json(content: dict[str, Any], source: Path) -> Progress:
+    if (version := content["format_version"]) > FORMAT_VERSION:
+        raise InputError(f"{source} has format version {version}; upgrade agent57_acme.")
+    return Progress(**{key: value for key, value in content.items() if key != "format_version"})
+
+
+def _is_finite(tree: Tree) -> bool:
+    return all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(tree))
 
 
 def _without_weights(state: LearnerState) -> LearnerState:

@@ -3,15 +3,18 @@
 import fcntl
 import json
 import os
+import sys
+import time
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from agent57_acme.algorithm.spec import Spec
 from agent57_acme.config import Config, load_config
 from agent57_acme.config.rendering import to_toml
 from agent57_acme.errors import InputError
 from agent57_acme.runs.checkpoints import FORMAT_VERSION, Checkpoints
-from agent57_acme.runs.files import write_atomically, write_json
+from agent57_acme.runs.files import append_line, write_atomically, write_json, writing
+from agent57_acme.runs.saved_replay import SavedReplay
 from agent57_acme.runs.spec_file import continued_spec, spec_from_json, spec_to_json
 
 _MARK = "agent57_acme_format"
@@ -31,13 +34,16 @@ class RunDirectory:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().absolute()
         self.metrics, self.logs = self.path / "metrics", self.path / "logs"
+        self.tensorboard, self._notices = self.path / "tensorboard", self.logs / "notices.txt"
         self.checkpoints = Checkpoints(self.path / "checkpoints")
         self._summary, self._config = self.path / "summary.json", self.path / "config.toml"
         self._spec = self.path / "spec.json"
 
     def check(self, config: Config) -> None:
         """Raises unless this place is new, or holds a run that `config` can continue."""
-        if not os.path.lexists(self.path) or (self.path.is_dir() and not os.listdir(self.path)):
+        if not os.path.lexists(self.path):
+            return
+        if self.path.is_dir() and set(os.listdir(self.path)) <= {".summary.json.partial"}:
             return
         if _MARK not in self.read_summary():
             raise InputError(
@@ -45,7 +51,7 @@ class RunDirectory:
             )
         if not self.checkpoints.exists():
             return
-        self.checkpoints.check()
+        self.checkpoints.load_progress()  # Raises if no checkpoint is whole.
         saved, asked = self.load_config().flat(), config.flat()
         for name, value in asked.items():
             if name.startswith(_FIXED_SECTIONS) and name not in _FREE and value != saved[name]:
@@ -65,17 +71,23 @@ class RunDirectory:
             )
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            fcntl.flock(os.open(self.path, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self.update_summary(status="running")
+            _lock(self.path)
         except BlockingIOError:
             raise InputError(f"Another run is using {self.path}.") from None
         except OSError as error:
             raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from error
+        self.update_summary(status="running")
+        with writing(self.path):
+            self.metrics.mkdir(exist_ok=True)
+            self.logs.mkdir(exist_ok=True)
+            self._tidy(config)
+        self._earlier_notices = self._notices.stat().st_size if self._notices.exists() else 0
         write_atomically(self._config, to_toml(config).encode())
         write_json(self._spec, spec_to_json(usable))
-        self.metrics.mkdir(exist_ok=True)
-        self.logs.mkdir(exist_ok=True)
         return usable
+
+    def saved_replay(self, config: Config) -> SavedReplay:
+        return SavedReplay(self.path, config)
 
     def load_config(self) -> Config:
         if not self._config.is_file():
@@ -97,5 +109,34 @@ class RunDirectory:
         write_json(self._summary, {**self.read_summary(), _MARK: FORMAT_VERSION, **fields})
 
     def append_metrics(self, stream: str, row: dict[str, Any]) -> None:
-        with (self.metrics / f"{stream}.jsonl").open("a") as file:
-            file.write(json.dumps(row) + "\n")
+        append_line(self.metrics / f"{stream}.jsonl", json.dumps(row))
+
+    def add_notice(self, line: str) -> None:
+        """Leaves a line for the process that has the terminal, and for the record."""
+        append_line(self._notices, f"{time.strftime('%F %T')}  {line}")
+
+    def open_notices(self) -> TextIO:
+        """Returns the notices from those added since `claim`."""
+        with writing(self._notices):
+            file = self._notices.open("a+", errors="replace")
+        file.seek(self._earlier_notices)
+        return file
+
+    def _tidy(self, config: Config) -> None:
+        """Leaves only what a run with `config` may start from."""
+        replay = self.saved_replay(config)
+        if self.checkpoints.exists():
+            for warning in self.checkpoints.set_aside_damaged():
+                print(warning, file=sys.stderr, flush=True)
+            replay.take_over(self.saved_replay(self.load_config()))
+        else:
+            self.checkpoints.forget_best()
+            replay.discard()
+        replay.clear_scratch()
+
+
+def _lock(path: Path) -> None:
+    """A forked child lets go at once, so the lock ends with this process however it ends."""
+    descriptors = [os.open(path, os.O_RDONLY)]
+    os.register_at_fork(after_in_child=lambda: descriptors and os.close(descriptors.pop()))
+    fcntl.flock(descriptors[0], fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,19 +1,89 @@
-"""Writes that a crash cannot leave half done."""
+"""Writes that a crash or a full disk cannot leave half done."""
 
+import contextlib
+import errno
 import json
 import os
+import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from agent57_acme.errors import RunFailure
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turns a failed write under `path` into an error that needs no traceback."""
+    try:
+        yield
+    except OSError as error:
+        advice = ""
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            advice = " Earlier checkpoints are intact: free some disk space and run it again."
+        raise RunFailure(f"Cannot write {path}: {error.strerror or error}.{advice}") from error
 
 
 def write_atomically(path: Path, data: bytes) -> None:
     partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    with writing(path):
+        try:
+            partial.write_bytes(data)
+            _sync(partial)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def write_json(path: Path, content: Any) -> None:
     write_atomically(path, json.dumps(content, indent=2).encode() + b"\n")
+
+
+def append_line(path: Path, line: str) -> None:
+    """Begins on a new line even if a kill tore the last one."""
+    with writing(path), path.open("a+b") as file:
+        torn = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
+        file.write(b"\n" * torn + line.encode() + b"\n")
+
+
+class Shelf:
+    """Numbered folders, each of which appears and disappears whole."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def folders(self) -> list[Path]:
+        """Returns the oldest first."""
+        return sorted(self.path.glob("[0-9]" * 8))
+
+    @contextlib.contextmanager
+    def add(self, keep: int) -> Iterator[Path]:
+        """Yields a folder to fill. Once that is on disk, all but the newest `keep` are removed."""
+        partial = self.path / ".partial"
+        with writing(self.path):
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir(parents=True)
+            try:
+                yield partial
+                for path in (*partial.iterdir(), partial):
+                    _sync(path)
+                used = [int(path.name[:8]) for path in self.path.glob("[0-9]" * 8 + "*")]
+                partial.rename(self.path / f"{max(used, default=0) + 1:08d}")
+            finally:
+                shutil.rmtree(partial, ignore_errors=True)
+            _sync(self.path)
+            self.prune(keep)
+
+    def prune(self, keep: int) -> None:
+        for folder in self.folders()[::-1][keep:]:
+            folder.rename(folder.with_name(f".{folder.name}.old"))
+        for folder in self.path.glob(".????????.old"):
+            shutil.rmtree(folder)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

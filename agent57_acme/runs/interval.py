@@ -7,6 +7,8 @@ import numpy as np
 
 from agent57_acme.agent.protocols import Episode, Report
 
+_BOTH_WAITING = 0.5
+
 
 class Interval:
     def __init__(self, arms: int) -> None:
@@ -39,6 +41,8 @@ class Interval:
         for role, activities in self._seconds.items():
             for activity, spent in activities.items():
                 row[f"{role}_time/{activity}"] = spent / activities.total()
+        if self._updates:
+            row["bottleneck"] = bottleneck(row)
         if self._episodes:
             _, arms, returns, lengths, _ = zip(*self._episodes, strict=True)
             counts = np.bincount(arms, minlength=self._arms).tolist()
@@ -50,3 +54,23 @@ class Interval:
                 "arm_returns": [t / n if n else None for t, n in zip(totals, counts, strict=True)],
             }
         return row
+
+
+def bottleneck(row: dict[str, Any]) -> str:
+    """Names the part that the others wait for, from the shares of time in `row`."""
+
+    def share(role: str, *activities: str) -> float:
+        return sum(row.get(f"{role}_time/{activity}", 0) for activity in activities)
+
+    if "process_time/update" in row:
+        spent = {
+            "actors": share("process", "environment", "inference"),
+            "replay": share("process", "replay"),
+            "learner": share("process", "update"),
+        }
+        return max(spent, key=spent.__getitem__)
+    actors_wait = row.get("actor_time/replay", 1)  # One that never got to report was waiting.
+    learner_waits = share("learner", "replay")
+    if min(actors_wait, learner_waits) > _BOTH_WAITING:
+        return "replay"
+    return "actors" if learner_waits > actors_wait else "learner"

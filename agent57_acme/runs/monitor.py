@@ -1,52 +1,45 @@
 """Follows a run: counts, logs, shows progress and says when the budget is spent."""
 
-import contextlib
 import dataclasses
-import importlib.metadata
-import platform
+import math
 import time
 from typing import Any, Literal
 
-import agent57_acme
 from agent57_acme.agent.evaluator import Evaluation
 from agent57_acme.agent.protocols import Report
 from agent57_acme.config import Config
 from agent57_acme.environments.games import human_normalised, published_scores
 from agent57_acme.runs.checkpoints import Progress
 from agent57_acme.runs.directory import RunDirectory
+from agent57_acme.runs.display import Status, make_display, say
 from agent57_acme.runs.interval import Interval
+from agent57_acme.runs.tensorboard import EventFile
+from agent57_acme.versions import library_versions
 
 StopReason = Literal["steps", "target", "minutes", "signal"]
-_PACKAGES = [
-    "jax",
-    "jaxlib",
-    "dm-haiku",
-    "optax",
-    "numpy",
-    "ale-py",
-    "dm-acme",
-    "dm-reverb",
-    "dm-launchpad",
-]
-_LABELS = {
-    "extrinsic_error": "TD error",
-    "mixed_error": "TD error",
-    "episode_return": "return",
-    "evaluation": "evaluation",
-}
+_TOTALS = ("env_steps", "learner_updates", "episodes", "seconds")
 
 
 class Monitor:
     def __init__(self, directory: RunDirectory, config: Config) -> None:
         self._directory, self._config = directory, config
         self._progress = directory.checkpoints.load_progress()
+        if not config.evaluation.bandit:
+            self._progress.evaluation_arm = 0
+        self.resumed_at = self._progress.env_steps
+        self.best_return = directory.checkpoints.best_return()
         self._started = self._logged = time.monotonic()
         self._earlier_seconds = self._progress.seconds
         self._interval = Interval(config.arms.count)
         self._streak = 0
-        self._shown: dict[str, float] = {}
+        self._latest: dict[str, Any] = {}
         self._begun: set[str] = set()
-        self._write_summary(eval_return=None, evaluation=None, error=None, versions=_versions())
+        self._pace_from: tuple[float, int] | None = None  # Time and steps at the first update.
+        self._events = EventFile(directory.tensorboard, self.resumed_at)
+        self._display = make_display()
+        self._write_summary(
+            eval_return=None, evaluation=None, error=None, versions=library_versions()
+        )
 
     @property
     def progress(self) -> Progress:
@@ -61,10 +54,12 @@ class Monitor:
         progress.carried = report.carried or progress.carried
         self._interval.add(report)
         if report.evaluation:
-            self._directory.append_metrics("evaluation", report.evaluation)
+            self._record_evaluation(report, report.evaluation)
             progress.evaluation_arm = report.evaluation["arm"]
-            mean = self._shown["evaluation"] = report.evaluation["mean"]
+            mean = self._latest["evaluation"] = report.evaluation["mean"]
             self._streak = self._streak + 1 if mean >= self._config.run.target_return else 0
+        if report.updates and not self._pace_from:
+            self._pace_from = time.monotonic(), progress.env_steps
         if (report.env_steps or report.updates) and report.role not in self._begun:
             self._begun.add(report.role)  # The first steps and the first update are news.
             self.log()
@@ -82,27 +77,30 @@ class Monitor:
     def log_if_due(self) -> None:
         if time.monotonic() - self._logged >= self._config.run.log_seconds:
             self.log()
+        else:
+            self._display.refresh(self._status())
 
     def log(self) -> None:
         now = time.monotonic()
-        row = {**self._counts(), **self._interval.row(now - self._logged)}
+        row = {**self._totals(), **self._interval.row(now - self._logged)}
         self._interval, self._logged = Interval(self._config.arms.count), now
-        self._directory.append_metrics("training", row)
+        self._record("training", row)
         self._write_summary()
-        self._shown |= {name: row[name] for name in _LABELS if name in row}
-        idle = "learner" not in self._begun and not row["steps_per_second"]
-        say(_progress_line(row, self._shown) + ("  (starting and compiling)" if idle else ""))
+        self._latest |= row
+        self._display.log(self._status())
 
-    def finish(self, reason: StopReason, evaluation: Evaluation | None) -> None:
-        run = self._config.run
-        unmet = bool(run.steps) or run.target_return != float("inf")
+    def close_display(self) -> None:
+        self._display.close()
+
+    def finish(self, reason: StopReason, final: Report | None) -> None:
+        """Records the final evaluation, if there was one, and how the run ended."""
+        run, evaluation = self._config.run, final.evaluation if final else None
+        unmet = bool(run.steps) or run.target_return != math.inf
         status = (
             "interrupted" if reason == "signal" or (reason == "minutes" and unmet) else "finished"
         )
-        if evaluation:
-            self._directory.append_metrics(
-                "evaluation", {**self._counts(), **evaluation, "final": True}
-            )
+        if final and evaluation:
+            self._record_evaluation(final, {**self._totals(), **evaluation, "final": True})
             say(_evaluation_line(evaluation, self._config.env.name))
         mean = evaluation["mean"] if evaluation else None
         self._write_summary(
@@ -116,32 +114,41 @@ class Monitor:
         }[reason]
         say(f"Run {status} {why}. It is saved in {self._directory.path}")
 
-    def _counts(self) -> dict[str, Any]:
-        progress = dataclasses.asdict(self.progress)
-        return {
-            key: progress[key] for key in ("env_steps", "learner_updates", "episodes", "seconds")
-        }
+    def _record(self, stream: str, row: dict[str, Any]) -> None:
+        self._directory.append_metrics(stream, row)
+        self._events.add(stream, row)
+
+    def _record_evaluation(self, report: Report, row: Evaluation) -> None:
+        self._record("evaluation", row)
+        if report.weights is not None and row["mean"] > self.best_return:
+            self.best_return = row["mean"]
+            position = {key: row[key] for key in _TOTALS if key in row}
+            progress = dataclasses.replace(self._progress, evaluation_arm=row["arm"], **position)
+            self._directory.checkpoints.save_best(report.weights, progress, row["mean"])
+
+    def _status(self) -> Status:
+        run, now, steps = self._config.run, time.monotonic(), self._progress.env_steps
+        fractions, seconds_left = [], []
+        if run.minutes:
+            fractions.append(min((now - self._started) / (60 * run.minutes), 1))
+            seconds_left.append(max(self._started + 60 * run.minutes - now, 0))
+        if run.steps:
+            fractions.append(min(steps / run.steps, 1))
+            if self._pace_from and steps > self._pace_from[1]:
+                pace = (now - self._pace_from[0]) / (steps - self._pace_from[1])
+                seconds_left.append(max(run.steps - steps, 0) * pace)
+        return Status(
+            self._latest | self._totals(),
+            max(fractions, default=None),
+            min(seconds_left, default=None),
+            starting="learner" not in self._begun and not self._latest.get("steps_per_second"),
+        )
+
+    def _totals(self) -> dict[str, Any]:
+        return {key: getattr(self.progress, key) for key in _TOTALS}
 
     def _write_summary(self, **fields: Any) -> None:
-        self._directory.update_summary(**self._counts(), **fields)
-
-
-def say(line: str) -> None:
-    """Prints at once. A terminal that has gone away does not end the run."""
-    with contextlib.suppress(OSError):
-        print(line, flush=True)
-
-
-def _progress_line(row: dict[str, Any], shown: dict[str, float]) -> str:
-    minutes, seconds = divmod(int(row["seconds"]), 60)
-    parts = [
-        f"{minutes:3d}:{seconds:02d}",
-        f"{row['env_steps']:>11,} steps",
-        f"{row['steps_per_second']:>6,.0f}/s",
-        f"{row['learner_updates']:>8,} updates",
-    ]
-    parts += [f"{label} {shown[name]:,.3f}" for name, label in _LABELS.items() if name in shown]
-    return "  ".join(parts)
+        self._directory.update_summary(**self._totals(), **fields)
 
 
 def _evaluation_line(evaluation: Evaluation, environment: str) -> str:
@@ -152,11 +159,3 @@ def _evaluation_line(evaluation: Evaluation, environment: str) -> str:
     elif environment in published_scores():
         line += f" ({human_normalised(environment, mean):.0%} of human)"
     return f"{line}."
-
-
-def _versions() -> dict[str, str]:
-    versions = {"agent57_acme": agent57_acme.__version__, "python": platform.python_version()}
-    for package in _PACKAGES:
-        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-            versions[package] = importlib.metadata.version(package)
-    return versions

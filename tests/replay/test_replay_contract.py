@@ -39,7 +39,7 @@ class OnReverb:
         self._config, self._cleanup, self._writers = networks.config, cleanup, []
         limiter = reverb.rate_limiters.MinSize(self._config.replay.min_sequences)
         table = reverb_table.make_replay_table(self._config, limiter)
-        self._server = reverb_server.LoopbackServer([table])
+        self._server = reverb_server.PrivateServer([table])
         cleanup.callback(self._server.stop)
         self._writer_class, client = reverb_table.ReverbWriter, self._server.make_client()
         batches = reverb_table.read_batches(client, self._config.learner.batch_size)

@@ -1,0 +1,93 @@
+"""The cluster file, which names the hosts and what runs on each."""
+
+import os
+import re
+import socket
+import sys
+
+import psutil
+import pydantic
+from pydantic import BaseModel, ConfigDict, Field
+
+from agent57_acme.agent.protocols import node_name
+from agent57_acme.config import Config
+from agent57_acme.config.loading import read_toml, replace
+from agent57_acme.config.schema import Whole
+from agent57_acme.errors import InputError, nearest
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid")
+
+
+class Host(_Table):
+    name: str = Field(pattern=r"^[^\s-]\S*$")  # As for ssh, which would read a dash as an option.
+    actors: Whole = Field(0, ge=0)
+    evaluators: Whole = Field(0, ge=0)
+    python: str = sys.executable
+    directory: str = ""  # Where it starts. By default the present one, if the host has it.
+    ssh_options: list[str] = []
+
+
+class Cluster(_Table):
+    """The launching host has the learner, replay, the run directory and the other evaluators."""
+
+    actors: Whole = Field(0, ge=0)
+    interface: str = ""  # Opens Reverb to that network, in place of SSH tunnels.
+    ssh_options: list[str] = []
+    hosts: list[Host] = Field(min_length=1, max_length=1024)
+
+    def apply(self, config: Config) -> Config:
+        """Returns `config` with the actors and evaluators of all hosts counted."""
+        if config.run.launch == "single":
+            raise InputError("--cluster needs --launch local_mp, since 'single' is one process.")
+        actors = self.actors + sum(host.actors for host in self.hosts)
+        evaluators = max(config.evaluation.evaluators, sum(h.evaluators for h in self.hosts))
+        if not actors:
+            raise InputError("The cluster file gives no host any actors.")
+        return replace(config, {"actor.count": actors, "evaluation.evaluators": evaluators})
+
+    def nodes(self) -> list[list[str]]:
+        """Returns the nodes of each host."""
+        actor, evaluator, placed = self.actors, 0, []
+        for host in self.hosts:
+            placed.append(
+                [node_name("actor", actor + n) for n in range(host.actors)]
+                + [node_name("evaluator", evaluator + n) for n in range(host.evaluators)]
+            )
+            actor, evaluator = actor + host.actors, evaluator + host.evaluators
+        return placed
+
+    def replay_host(self) -> str:
+        """Returns the address of this host at which Reverb can be reached."""
+        if not self.interface:
+            return "localhost"
+        interfaces = psutil.net_if_addrs()
+        if self.interface not in interfaces:
+            hint = nearest(self.interface, interfaces)
+            raise InputError(f"This host has no network interface '{self.interface}'. {hint}")
+        for address in interfaces[self.interface]:
+            if address.family == socket.AF_INET:
+                return address.address
+        raise InputError(f"The network interface '{self.interface}' has no IPv4 address.")
+
+
+def load_cluster(path: str | os.PathLike[str]) -> Cluster:
+    try:
+        cluster = Cluster.model_validate(read_toml(path))
+    except pydantic.ValidationError as error:
+        problem = error.errors()[0]
+        where, reason = ".".join(map(str, problem["loc"])), f"{problem['msg']}."
+        if problem["type"] == "extra_forbidden":
+            valid = (Host if len(problem["loc"]) > 1 else Cluster).model_fields
+            reason = f"unknown key. {nearest(str(problem['loc'][-1]), valid)}"
+        raise InputError(f"In the cluster file '{path}', {where}: {reason}") from None
+    for host in cluster.hosts:
+        if not host.actors + host.evaluators:
+            raise InputError(f"In '{path}', host '{host.name}' has no actors and no evaluators.")
+    cluster.replay_host()
+    return cluster
+
+
+def log_name(host: Host) -> str:
+    return "host_" + re.sub(r"[^\w.-]", "_", host.name) + ".log"

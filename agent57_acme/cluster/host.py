@@ -1,0 +1,103 @@
+"""What SSH starts on another host: the same program, of which it runs the nodes it is asked to.
+
+It reads a request from standard input, and lives for as long as the launching host keeps talking.
+"""
+
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+
+import tomli
+
+from agent57_acme import compat, machine
+from agent57_acme.algorithm.networks import Networks
+from agent57_acme.algorithm.spec import Spec
+from agent57_acme.cluster.wire import SILENCE_SECONDS, Message, Wire, identity
+from agent57_acme.config import Config, load_config
+from agent57_acme.environments.registry import batch_factory, deferred_batch_factory
+from agent57_acme.errors import InputError, RunFailure
+from agent57_acme.runs.directory import RunDirectory
+from agent57_acme.runs.plan import Plan
+from agent57_acme.runs.spec_file import continued_spec, spec_from_json
+
+
+def main() -> None:
+    request = json.loads(sys.stdin.buffer.readline())
+    wire = Wire(os.dup(0), os.dup(1))
+    os.dup2(2, 1)  # Whatever libraries print goes to the log.
+    address = request["address"]
+    try:
+        _check_identity(request["identity"])
+        compat.require_stack()
+        config = load_config("", tomli.loads(request["config"]))
+        spec = machine.call_in_child(_check_here, config, spec_from_json(request["spec"]))
+        if request["nodes"]:
+            _serve(wire, request, config, spec)
+        else:
+            wire.send(cores=machine.available_cores())
+    except InputError as error:
+        wire.send(refused=str(error))
+    finally:
+        if address.startswith("unix:"):
+            Path(address.removeprefix("unix:")).unlink(missing_ok=True)
+
+
+def _check_identity(theirs: dict[str, str]) -> None:
+    for name, version in identity().items():
+        if theirs.get(name) != version:
+            raise InputError(
+                f"it runs a different version ({name} {version}, against {theirs.get(name)} on the "
+                "launching host). Install the same code and libraries on every host."
+            )
+
+
+def _check_here(config: Config, expected: Spec) -> Spec:
+    """Tries the environment, the plug-ins and the device."""
+    machine.prepare_process(config.actor.device, 1)
+    if config.actor.device == "gpu":
+        machine.require_gpu("actor.device", machine.count_gpus())
+    environment = batch_factory(config.env)(1, 0, 1)
+    environment.close()
+    if not (spec := continued_spec(expected, environment.spec)):
+        raise InputError("its environment has other observations or actions.")
+    Networks(spec, config).weight_shapes()
+    return spec
+
+
+def _serve(wire: Wire, request: Message, config: Config, spec: Spec) -> None:
+    from agent57_acme.distributed import job, program, supervisor
+
+    names, cores = request["nodes"], machine.available_cores()
+    actors = sum(name.startswith("actor") for name in names)
+    plan = Plan(config, False, cores, actors, len(names) - actors)
+    compat.exempt_from_proxy(request["address"].rpartition(":")[0])
+    no_disk = RunDirectory(os.devnull)  # Only the launching host's nodes use the directory.
+    built = program.build_program(job.Job(plan, spec, deferred_batch_factory(config.env), no_disk))
+    nodes = supervisor.bind(built, request["address"])
+    here = supervisor.Supervisor(
+        {name: nodes[name] for name in names},
+        config.run,
+        config.env.name,
+        None,
+        lambda line: wire.send(notice=line),
+    )
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    wire.send(cores=cores)
+    try:
+        for elapsed in supervisor.ticks():
+            wire.exchange(elapsed)
+            if wire.closed or wire.silence > SILENCE_SECONDS:
+                return
+            here.tick(elapsed)
+    except supervisor.OutOfRestarts as error:  # This host may be at fault, so the run goes on.
+        wire.send(notice=str(error))
+    except (InputError, RunFailure) as error:
+        wire.send(failure=str(error), bad_input=isinstance(error, InputError))
+    finally:
+        here.kill()
+
+
+if __name__ == "__main__":
+    main()

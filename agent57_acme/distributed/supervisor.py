@@ -1,0 +1,133 @@
+"""Starts the nodes that belong on this host, and restarts actors and evaluators that fail."""
+
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import launchpad as lp
+from absl import flags
+from launchpad import address as lp_address
+
+from agent57_acme.agent.protocols import node_name
+from agent57_acme.config.schema import RunConfig
+from agent57_acme.distributed.process import Crash, NodeProcess
+from agent57_acme.errors import RunFailure
+
+_REPLACEABLE = ("actor", "evaluator")
+_TICK_SECONDS = 0.2
+_HEALTHY_SECONDS = 60.0  # After a life this long, a failure is the first of a new series.
+_FIRST_DELAY_SECONDS = 0.5
+
+
+class OutOfRestarts(RunFailure):
+    pass
+
+
+class Backoff:
+    """Doubles the wait after each failure in a row."""
+
+    def __init__(self, longest: float) -> None:
+        self._longest, self._due = longest, time.monotonic()
+        self.failures = 0
+
+    def fail(self) -> float:
+        """Returns the seconds to wait."""
+        now = time.monotonic()
+        self.failures = 1 if now - self._due >= _HEALTHY_SECONDS else self.failures + 1
+        delay = min(_FIRST_DELAY_SECONDS * 2 ** min(self.failures - 1, 20), self._longest)
+        self._due = now + delay
+        return delay
+
+    def is_over(self) -> bool:
+        return time.monotonic() >= self._due
+
+
+class Supervisor:
+    def __init__(
+        self,
+        nodes: dict[str, Any],
+        config: RunConfig,
+        title: str,
+        logs: Path | None,
+        notify: Callable[[str], None],
+    ) -> None:
+        self._nodes, self._config, self._notify = nodes, config, notify
+        self._title, self._logs = title, logs
+        self._backoffs = {name: Backoff(longest=60.0) for name in nodes}
+        self.running: dict[str, NodeProcess] = {}
+
+    def tick(self, elapsed: float, stopping: bool = False) -> None:
+        """Starts what is due. Raises if a node has failed that cannot be started again."""
+        for name in self._nodes:  # Replay comes first: its failure fells others.
+            if name not in self.running:
+                if self._backoffs[name].is_over() and not (stopping and _is_replaceable(name)):
+                    self._start(name)
+                continue
+            try:
+                self.running[name].check(elapsed)
+            except Crash as crash:
+                if not _is_replaceable(name):
+                    raise
+                del self.running[name]
+                if not stopping:
+                    self._plan_restart(name, crash)
+
+    def kill(self) -> None:
+        for node in self.running.values():
+            node.process.kill()
+        for node in self.running.values():
+            node.process.join()
+
+    def _start(self, name: str) -> None:
+        log = self._logs / f"{name}.log" if self._logs else None
+        # All others wait on a stalled replay, so it is given up on just before they are.
+        patience = self._config.stall_seconds * (0.9 if name == "replay" else 1)
+        self.running[name] = NodeProcess(name, self._nodes[name], self._title, log, patience)
+
+    def _plan_restart(self, name: str, crash: Crash) -> None:
+        backoff, limit = self._backoffs[name], self._config.max_restarts
+        delay, (cause, _, detail) = backoff.fail(), str(crash).partition("\n")
+        if backoff.failures > limit:
+            raise OutOfRestarts(
+                f"{cause} It has had its {limit} restarts (run.max_restarts).\n{detail}"
+            )
+        self._notify(f"{cause} Restart {backoff.failures} of {limit} comes in {delay:g} s.")
+
+
+def ticks() -> Iterator[float]:
+    """Yields the seconds since the previous tick, but for any that this process was suspended."""
+    before = time.monotonic()
+    while True:
+        now = time.monotonic()
+        yield min(now - before, 1.0)
+        before = now
+        time.sleep(_TICK_SECONDS)
+
+
+def bind(program: lp.Program, replay_address: str) -> dict[str, Any]:
+    """Does for each node what `lp.launch` would, and returns the nodes by name."""
+    flags.FLAGS(["agent57", "--lp_termination_notice_secs=-1"])
+    nodes = {}
+    for label, group in program.groups.items():
+        for number, node in enumerate(group):
+            # The coordinator's exit ends the program, so `lp.stop` has nothing to do.
+            node.launch_context.initialize(lp.LaunchType.LOCAL_MULTI_PROCESSING, None, lambda: None)
+            for handle in node.input_handles:
+                handle.connect(node, label)
+            for address in node.addresses:  # Only replay has one.
+                address.bind(_FixedAddress(replay_address))
+            nodes[node_name(label, number) if label in _REPLACEABLE else label] = node
+    return nodes
+
+
+class _FixedAddress(lp_address.AbstractAddressBuilder):
+    def __init__(self, address: str) -> None:
+        self._address = address
+
+    def build(self) -> str:
+        return self._address
+
+
+def _is_replaceable(name: str) -> bool:
+    return name.startswith(_REPLACEABLE)

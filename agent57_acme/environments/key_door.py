@@ -1,0 +1,41 @@
+"""A gridworld with one distant reward."""
+
+import numpy as np
+
+from agent57_acme.algorithm.spec import Categories
+from agent57_acme.environments.task import Task, moved
+
+
+class KeyDoor(Task):
+    """Two square rooms. The key opens the door between them, and the goal gives 1.
+
+    S . . D . . .      The shortest way from the start takes 5 × side - 3 moves.
+    . . . # . . .      The observation is the row, the column and whether the key is held.
+    . . K # . . G
+    """
+
+    def __init__(self, seed: int, side: int = 10, max_steps: int = 150) -> None:
+        if side < 2:
+            raise ValueError("side must be at least 2")
+        super().__init__(seed, max_steps)
+        self._side, self._key, self._goal = side, (side - 1, side - 1), (side - 1, 2 * side)
+
+    def observation_spec(self) -> Categories:
+        return Categories((3,), np.int32, 0, [*self._goal, 1])
+
+    def get_info(self) -> dict[str, float]:
+        return {"has_key": self._has_key}
+
+    def _begin(self) -> None:
+        self._agent, self._has_key = (0, 0), False
+
+    def _act(self, action: int) -> tuple[float, bool]:
+        row, column = moved(self._agent, action)
+        inside = 0 <= row < self._side and 0 <= column <= 2 * self._side
+        if inside and (column != self._side or (row == 0 and self._has_key)):
+            self._agent = row, column
+        self._has_key |= self._agent == self._key
+        return float(self._agent == self._goal), self._agent == self._goal
+
+    def _observe(self) -> np.ndarray:
+        return np.array([*self._agent, self._has_key], np.int32)
