@@ -56,6 +56,17 @@ def parse_override(text: str) -> tuple[str, Any]:
         return key, {"True": True, "False": False}.get(value, value)
 
 
+def read_toml(source: str) -> dict[str, Any]:
+    """Reads a user's TOML file."""
+    path = Path(source).expanduser()
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"'{source}' is over the 1 MB limit for a settings file.")
+        return tomli.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, UnicodeDecodeError, tomli.TOMLDecodeError) as error:
+        raise InputError(f"Cannot read '{source}' as UTF-8 TOML: {error}") from error
+
+
 def _read(source: str) -> dict[str, Any]:
     if source in preset_names():
         return tomli.loads(_PRESETS.joinpath(f"{source}.toml").read_text(encoding="utf-8"))
@@ -66,12 +77,7 @@ def _read(source: str) -> dict[str, Any]:
         presets = ", ".join(preset_names())
         hint = nearest(source, preset_names())
         raise InputError(f"Unknown preset '{source}'. {hint} The presets are {presets}.")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"'{source}' is over the 1 MB limit for a settings file.")
-    try:
-        return tomli.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, UnicodeDecodeError, tomli.TOMLDecodeError) as error:
-        raise InputError(f"Cannot read '{source}' as UTF-8 TOML: {error}") from error
+    return read_toml(source)
 
 
 def _flatten(layer: Mapping[str, Any], prefix: str = "") -> Iterable[tuple[str, Any]]:

@@ -1,0 +1,23 @@
+"""Train every environment, variant and seed in a file, here or on SLURM."""
+
+import argparse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="a TOML file such as launch/atari57.toml")
+    parser.add_argument(
+        "--dry-run", action="store_true", help="check and list the runs; write and start nothing"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from agent57_acme.sweep.file import load_sweep
+
+    sweep = load_sweep(arguments.file)
+
+    from agent57_acme.sweep import checks, grid, local  # Imports JAX.
+
+    pending = checks.select_pending(grid.expand(sweep), list_all=arguments.dry_run)
+    if arguments.dry_run or not pending:
+        return 0
+    return local.train_all(pending, sweep.parallel or 1)

@@ -1,0 +1,1 @@
+"""Many runs from one file: environments × variants × seeds, here or on SLURM."""

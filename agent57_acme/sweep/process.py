@@ -1,0 +1,91 @@
+"""One `agent57 train` process, and the signals that ask for it to stop."""
+
+import contextlib
+import functools
+import math
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import IO
+
+from agent57_acme import machine
+from agent57_acme.config.rendering import to_toml
+from agent57_acme.errors import InputError
+from agent57_acme.runs.directory import RunDirectory
+from agent57_acme.runs.files import write_atomically, write_json
+from agent57_acme.sweep.grid import Run
+
+POLL_SECONDS = 0.1
+_SAVE_SECONDS = 90.0  # Three times what a save may take.
+
+
+class Training:
+    """Trains in `run_dir`, and writes `label` to its variant.json once train has claimed it."""
+
+    def __init__(
+        self,
+        run_dir: Path,
+        arguments: Sequence[str],
+        label: dict[str, str] | None,
+        log: IO[bytes] | None = None,
+        cores: Sequence[int] = (),
+    ) -> None:
+        self.directory, self._label = RunDirectory(run_dir), label
+        self._kill_at = math.inf
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", "agent57_acme", "train", f"--run-dir={run_dir}", *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            preexec_fn=functools.partial(_confine, os.getpid(), cores),
+        )
+
+    def poll(self) -> int | None:
+        """Returns the exit status as a shell gives it, or None. Call it until there is one."""
+        if time.monotonic() > self._kill_at:
+            self._process.kill()
+        status = self._process.poll()
+        if self._label and self.directory.read_summary():
+            with contextlib.suppress(OSError):  # On a full disk, try again; train reports it.
+                write_json(self.directory.path / "variant.json", self._label)
+                self._label = None
+        return 128 - status if status and status < 0 else status
+
+    def stop(self) -> None:
+        """Asks the run, once, to save and end."""
+        if self._kill_at == math.inf:
+            self._kill_at = time.monotonic() + _SAVE_SECONDS
+            self._process.terminate()
+
+
+def write_settings(run: Run) -> None:
+    try:
+        run.path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(run.settings_file, to_toml(run.config).encode())
+    except OSError as error:
+        raise InputError(f"Cannot write to {run.path.parent}: {error.strerror}.") from error
+
+
+@contextlib.contextmanager
+def noting_signals(*more: signal.Signals) -> Iterator[list[int]]:
+    """Yields a list that stop signals join."""
+    received: list[int] = []
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    numbers = [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP]), *more]
+    earlier = {n: signal.signal(n, lambda number, _: received.append(number)) for n in numbers}
+    try:
+        yield received
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+def _confine(parent: int, cores: Sequence[int]) -> None:
+    if sys.platform == "linux":
+        machine.die_with(parent)
+    if cores:
+        os.sched_setaffinity(0, cores)
