@@ -15,9 +15,12 @@ def run(arguments: argparse.Namespace) -> int:
 
     sweep = load_sweep(arguments.file)
 
-    from agent57_acme.sweep import checks, grid, local  # Imports JAX.
+    from agent57_acme.sweep import checks, grid, local, slurm  # Imports JAX.
 
     pending = checks.select_pending(grid.expand(sweep), list_all=arguments.dry_run)
-    if arguments.dry_run or not pending:
-        return 0
-    return local.train_all(pending, sweep.parallel or 1)
+    if pending and sweep.slurm:
+        arrays = slurm.Arrays(sweep.slurm, grid.root(sweep), sweep.parallel)
+        (arrays.show if arguments.dry_run else arrays.submit)(pending)
+    elif pending and not arguments.dry_run:
+        return local.train_all(pending, sweep.parallel or 1)
+    return 0

@@ -1,6 +1,7 @@
 """Decides, before anything starts, which runs are left and whether they can work."""
 
 import multiprocessing
+import os
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
@@ -14,6 +15,7 @@ from agent57_acme.errors import InputError
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.monitor import say
 from agent57_acme.sweep.grid import Run, blaming
+from agent57_acme.sweep.process import confine
 
 _NO_EFFECT_ON_RESULTS = {
     "run.log_seconds",
@@ -85,10 +87,15 @@ def _try_in_child(runs: list[Run]) -> None:
     """Users' code may start threads or take a GPU, which this process must not hold."""
     cases = {_case(run.config): run for run in reversed(runs)}
     fork = multiprocessing.get_context("fork")
-    with ProcessPoolExecutor(1, fork, machine.prepare_process, ("cpu", 1)) as child:
+    with ProcessPoolExecutor(1, fork, _prepare_child, (os.getpid(),)) as child:
         for run in reversed(cases.values()):
             with blaming(run.variant, run.environment):
                 child.submit(_try_parts, run.config).result()
+
+
+def _prepare_child(parent: int) -> None:
+    confine(parent)
+    machine.prepare_process("cpu", 1)
 
 
 def _case(config: Config) -> str:

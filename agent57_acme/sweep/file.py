@@ -1,5 +1,6 @@
 """What a sweep file may hold."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -10,11 +11,15 @@ from agent57_acme.config.loading import read_toml, split_sources
 from agent57_acme.errors import InputError, nearest
 
 _SET_BY_THE_SWEEP = {"env.name": "environments", "run.seed": "seeds"}
+_RESERVED_OPTIONS = {
+    *("--array", "--signal", "--no-requeue", "--open-mode"),
+    *("--wrap", "--test-only", "--clusters", "--quiet"),  # These would lose the job or its id.
+}
 
 
 def _dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Names values `section.key` or `section.key.option`, so that layers merge as dicts do."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         name = prefix + key
         if name in _SET_BY_THE_SWEEP:
@@ -30,7 +35,7 @@ def _printable(text: str) -> str:
     return text
 
 
-def _joined(presets: Any) -> Any:
+def _split(presets: Any) -> Any:
     return split_sources(presets) if isinstance(presets, str) else presets
 
 
@@ -42,8 +47,22 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _sbatch_option(option: str) -> str:
+    if not re.fullmatch(r"--[a-z][a-z-]*(=.*)?", option):
+        raise ValueError(f"write '{option}' as one long option, such as --partition=gpu")
+    if option.partition("=")[0] in _RESERVED_OPTIONS:
+        raise ValueError(f"'{option}' would break the way that the sweep submits and requeues")
+    return option
+
+
+def _setup_line(line: str) -> str:
+    if re.search(r"^\s*#SBATCH", line, re.MULTILINE):
+        raise ValueError("sbatch would ignore #SBATCH here. Use slurm.options")
+    return line
+
+
 Text = Annotated[str, AfterValidator(_printable)]
-Presets = Annotated[list[Text], BeforeValidator(_joined)]
+Presets = Annotated[list[Text], BeforeValidator(_split)]
 Settings = Annotated[dict[str, Any], AfterValidator(_dotted)]
 
 
@@ -74,6 +93,14 @@ class Variant(_Table):
     settings: Settings = {}
 
 
+class Slurm(_Table):
+    options: list[Annotated[Text, AfterValidator(_sbatch_option)]] = []
+    setup: Annotated[
+        list[Annotated[str, AfterValidator(_setup_line)]], BeforeValidator(_listed)
+    ] = []
+    array_size: int = Field(1000, ge=1, le=1000)  # The script lists its runs, and may take 4 MB.
+
+
 class Sweep(_Table):
     directory: Text
     environments: Annotated[
@@ -86,6 +113,7 @@ class Sweep(_Table):
     settings: Settings = {}
     variants: dict[Text, Variant] = Field({"default": Variant()}, min_length=1)
     parallel: int | None = Field(None, ge=1)
+    slurm: Slurm | None = None
 
 
 def load_sweep(path: str) -> Sweep:
@@ -96,8 +124,9 @@ def load_sweep(path: str) -> Sweep:
 
 
 def _describe(problem: Mapping[str, Any]) -> str:
-    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
-    place = "".join(parts).removeprefix(".").removesuffix(".[key]")
+    location = problem["loc"][:-2] if "[key]" in problem["loc"] else problem["loc"]
+    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
+    place = "".join(parts).removeprefix(".")
     if problem["type"] == "missing":
         return f"{place} is missing"
     if problem["type"] == "value_error":

@@ -46,6 +46,11 @@ class Run:
     def log_file(self) -> Path:
         return self.path.with_suffix(".log")
 
+    @property
+    def job_file(self) -> Path:
+        """Holds the id of the SLURM task that was last given this run."""
+        return self.path.with_suffix(".job")
+
 
 def expand(sweep: Sweep) -> list[Run]:
     """Returns the runs seed by seed, so that a sweep stopped early still covers every case."""
@@ -115,4 +120,6 @@ def _configure(sweep: Sweep, variant: Variant, environment: Environment) -> Conf
     config = with_canonical_name(load_config(presets, settings | {"env.name": environment.name}))
     if not config.run.steps and not config.run.minutes:
         raise InputError("It has no budget, so it might never end. Set run.steps or run.minutes.")
+    if sweep.slurm and not config.run.steps:
+        raise InputError("On SLURM it needs run.steps, as run.minutes restarts at each requeue.")
     return config

@@ -5,6 +5,7 @@ import itertools
 import os
 import signal
 import time
+from pathlib import Path
 
 from agent57_acme import machine
 from agent57_acme.errors import RunFailure
@@ -52,6 +53,13 @@ def _slot_cores(slots: int) -> list[list[int]]:
     return share_cores(sorted(os.sched_getaffinity(0))[: machine.available_cores()], slots)
 
 
+def _last_line(log: Path) -> str:
+    try:
+        return log.read_text(errors="replace").rstrip().rpartition("\n")[2]
+    except OSError as error:
+        return f"(its log cannot be read: {error.strerror})"
+
+
 class _Pool:
     def __init__(self, runs: list[Run], slot_cores: list[list[int]]) -> None:
         self.finished = 0
@@ -95,14 +103,12 @@ class _Pool:
 
     def _record(self, run: Run, training: Training, status: int, stopping: bool) -> None:
         if status and not (stopping and status in _STOPPED):
-            last_line = run.log_file.read_text(errors="replace").rstrip().rpartition("\n")[2]
-            self._fail(run, f"Exit status {status}, after: {last_line}")
+            self._fail(run, f"Exit status {status}, after: {_last_line(run.log_file)}")
             return
-        summary = training.directory.read_summary()
-        finished = not status and summary.get("status") == "finished"
+        finished = not status and training.directory.read_summary().get("status") == "finished"
         self.finished += finished
         state = "finished" if finished else "stopped"
-        say(f"{state:<8}  {run.name} at {summary.get('env_steps', 0):,} steps")
+        say(f"{state:<8}  {run.name} at {training.steps():,} steps")
 
     def _fail(self, run: Run, reason: str) -> None:
         say(f"failed    {run.name}")

@@ -41,7 +41,7 @@ class Training:
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            preexec_fn=functools.partial(_confine, os.getpid(), cores),
+            preexec_fn=functools.partial(confine, os.getpid(), cores),
         )
 
     def poll(self) -> int | None:
@@ -54,6 +54,9 @@ class Training:
                 write_json(self.directory.path / "variant.json", self._label)
                 self._label = None
         return 128 - status if status and status < 0 else status
+
+    def steps(self) -> int:
+        return self.directory.read_summary().get("env_steps", 0)
 
     def stop(self) -> None:
         """Asks the run, once, to save and end."""
@@ -84,7 +87,8 @@ def noting_signals(*more: signal.Signals) -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def _confine(parent: int, cores: Sequence[int]) -> None:
+def confine(parent: int, cores: Sequence[int] = ()) -> None:
+    """Ties this process to its parent's life, and to `cores` if there are any."""
     if sys.platform == "linux":
         machine.die_with(parent)
     if cores:
