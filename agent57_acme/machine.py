@@ -69,7 +69,8 @@ def prepare_process(device: str, threads: int, cpu_devices: int = 1) -> None:
 
 def die_with(parent: int) -> None:
     """Has Linux kill this process when `parent` ends, however that happens."""
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != parent:
         os._exit(1)
 
@@ -117,7 +118,7 @@ def _keep_freed_memory() -> None:
 
 
 def _cgroup_limits(name: str) -> list[list[str]]:
-    """Returns the fields of file `name` in each enclosing cgroup, of version 1 or 2, that has it."""
+    """Returns the fields of file `name` in each enclosing cgroup, of version 1 or 2."""
     lines = _CGROUP_MEMBERSHIP.read_text().splitlines() if _CGROUP_MEMBERSHIP.exists() else []
     files = []
     for _, controllers, path in (line.split(":", 2) for line in lines):

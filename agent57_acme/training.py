@@ -1,10 +1,8 @@
 """Checks a run, claims its directory and starts it under its launch type."""
 
 import contextlib
-import math
 import os
 import signal
-import time
 from collections.abc import Callable
 
 from agent57_acme import compat, machine
@@ -18,11 +16,11 @@ from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.display import say
 from agent57_acme.runs.plan import Plan
 from agent57_acme.runs.start_up import check_run
+from agent57_acme.signals import noting_signals
 from agent57_acme.single import SingleProcessRun
 
 Signalled = Callable[[], bool]
 _Checked = tuple[Plan, Spec, list[str]]
-_SECOND_CTRL_C_SECONDS = 10.0  # Sooner is a double tap, or a wrapper passing the signal on.
 
 
 def train(config: Config, run_dir: str | os.PathLike[str], cluster: Cluster | None = None) -> int:
@@ -37,36 +35,18 @@ def train(config: Config, run_dir: str | os.PathLike[str], cluster: Cluster | No
 
     check, launch = _LAUNCH_TYPES[config.run.launch]
     plan, spec, lines = check(config, directory, cluster)
-    signals = _note_signals()
-    spec = directory.claim(plan.config, spec)
-    say("\n".join(lines))
-    try:
-        launch(plan, spec, directory, cluster, lambda: bool(signals))
-    except Exception as error:
-        with contextlib.suppress(RunFailure):  # The disk may be full.
-            directory.update_summary(status="failed", error=str(error))
-        raise
+    with noting_signals() as signals:
+        spec = directory.claim(plan.config, spec)
+        say("\n".join(lines))
+        try:
+            launch(plan, spec, directory, cluster, lambda: bool(signals))
+        except Exception as error:
+            with contextlib.suppress(RunFailure):  # The disk may be full.
+                directory.update_summary(status="failed", error=str(error))
+            raise
     if directory.read_summary()["stopped_by"] != "signal":
         return 0
     return signals[0] if signals else signal.SIGTERM  # Else it went straight to the coordinator.
-
-
-def _note_signals() -> list[int]:
-    """Returns a list that stop signals join. A later, second Ctrl-C gives up on saving."""
-    signals: list[int] = []
-    first_at = math.inf
-
-    def note(number: int, frame: object) -> None:
-        nonlocal first_at
-        if number == signal.SIGINT and time.monotonic() - first_at > _SECOND_CTRL_C_SECONDS:
-            os._exit(128 + number)
-        first_at = min(first_at, time.monotonic())
-        signals.append(number)
-
-    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    for number in (signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])):
-        signal.signal(number, note)
-    return signals
 
 
 def _check_here(config: Config, directory: RunDirectory, cluster: Cluster | None) -> _Checked:

@@ -40,7 +40,7 @@ class Agent57(acme.Actor, acme.VariableSource, acme.Saveable):
         self._server = PrivateServer(builder.make_replay_tables(spec))
         client = self._server.make_client()
         batches = builder.make_dataset_iterator(client)
-        counter = counting.Counter(counter, "learner")
+        counter = counting.Counter(counter, "learner", time_delta=0)
         self._learner = builder.make_learner(learner_key, self._networks, batches, client, counter)
         self._adder = builder.make_adder(client)
         self._actor = builder.make_actor(actor_key, self._networks, self._adder, self._learner)

@@ -1,5 +1,6 @@
 """The one place that wires tables, adder, dataset, learner and actors."""
 
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import reverb
 from acme import adders
 from acme.agents.jax import builders
+from acme.jax import variable_utils
 from acme.utils import counting, loggers
 
 from agent57_acme.acme_api.actor import EvaluationActor, Outbox, TrainingActor
@@ -19,11 +21,12 @@ from agent57_acme.agent.behaviour import Place
 from agent57_acme.agent.lone_actor import make_evaluation_actor
 from agent57_acme.agent.protocols import Sample
 from agent57_acme.agent.rollout import make_training_actor
-from agent57_acme.algorithm.networks import Networks
+from agent57_acme.algorithm.networks import Networks, Weights
 from agent57_acme.config import Config
 from agent57_acme.replay.reverb_table import make_replay_table, read_batches
 
 WEIGHTS = "weights"
+_REMOTE_SECONDS = 0.2  # The learner serves each request itself.
 
 
 class Agent57Builder(builders.GenericActorLearnerBuilder):
@@ -92,4 +95,21 @@ class Agent57Builder(builders.GenericActorLearnerBuilder):
 
 
 def weight_source(variable_source: acme.VariableSource) -> WeightSource:
-    return lambda: variable_source.get_variables([WEIGHTS])[0]
+    if isinstance(variable_source, acme.VariableSource):
+        return lambda: variable_source.get_variables([WEIGHTS])[0]
+    return _RemoteWeights(variable_source)
+
+
+class _RemoteWeights:
+    """Fetches in the background, so that an actor never waits on a learner in another process."""
+
+    def __init__(self, proxy: Any) -> None:
+        self._client = variable_utils.VariableClient(proxy, WEIGHTS)
+        self._due = 0.0
+
+    def __call__(self) -> Weights:
+        weights = self._client.params  # The first call waits.
+        if time.monotonic() >= self._due:
+            self._client.update()
+            self._due = time.monotonic() + _REMOTE_SECONDS
+        return weights

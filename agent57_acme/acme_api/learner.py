@@ -18,6 +18,7 @@ from agent57_acme.replay.reverb_table import REPLAY_TABLE
 
 _PATIENCE_SECONDS = 5.0
 _LOG_SECONDS = 1.0
+_FILLING_SECONDS = 0.005
 
 
 class AcmeLearner(acme.Learner):
@@ -47,18 +48,19 @@ class AcmeLearner(acme.Learner):
     def step(self) -> None:
         """Makes one update. Returns without one while replay is filling, as `LocalLayout` needs."""
         if not self.replay_is_ready():
+            time.sleep(_FILLING_SECONDS)  # `DistributedLayout` asks again at once.
             return
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while not self.core.step() and time.monotonic() < deadline:
-            pass
+        while not self.core.step():
+            if time.monotonic() >= deadline:
+                return
+        self._counter.increment(steps=1)
         if time.monotonic() - self._logged >= _LOG_SECONDS:
             self.log()
 
     def log(self) -> None:
         report, self._logged = self.core.take_report(), time.monotonic()
-        counts = self._counter.increment(
-            steps=report.updates, walltime=sum(report.seconds.values())
-        )
+        counts = self._counter.increment(walltime=sum(report.seconds.values()))
         if self._logger and report.updates:
             self._logger.write({**report.metrics, **counts})
 

@@ -1,6 +1,5 @@
 """The cluster file, which names the hosts and what runs on each."""
 
-import os
 import re
 import socket
 import sys
@@ -72,7 +71,7 @@ class Cluster(_Table):
         raise InputError(f"The network interface '{self.interface}' has no IPv4 address.")
 
 
-def load_cluster(path: str | os.PathLike[str]) -> Cluster:
+def load_cluster(path: str) -> Cluster:
     try:
         cluster = Cluster.model_validate(read_toml(path))
     except pydantic.ValidationError as error:

@@ -37,7 +37,7 @@ class Pulse:
         threading.Thread(target=self._show_life, name="pulse", daemon=True).start()
 
     def stall(self, pid: int, elapsed: float) -> str | None:
-        """Says what is wrong with process `pid`, if anything, `elapsed` seconds after last asked."""
+        """Says what is wrong with process `pid`, if anything. `elapsed` is since last asked."""
         # A long call that holds the GIL stops the thread, but shows as CPU time.
         life = self.counts[1], psutil.Process(pid).cpu_times()[:2]
         for name, value in (("loop", self.counts[0]), ("process", life)):

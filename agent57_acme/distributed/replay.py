@@ -25,7 +25,7 @@ from agent57_acme.replay.reverb_table import ratio_limiter
 
 
 class ReplayNode(lp.ReverbNode):
-    """Refuses strangers, restores saved replay, and outlasts a stop signal until the run is saved."""
+    """Refuses strangers, restores saved replay, and outlasts a stop signal until all is saved."""
 
     def __init__(self, job: Job) -> None:
         super().__init__(self._make_tables)

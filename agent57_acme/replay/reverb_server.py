@@ -47,7 +47,7 @@ class PrivateServer:
 
 
 def restrict_to_interface(port: int, interface: str) -> None:
-    """Binds this process's listeners on `port`, and drops other hosts that are already connected."""
+    """Binds this process's listeners on `port`, and drops other hosts already connected."""
     listeners = [c for c in _connections(port) if c.status == psutil.CONN_LISTEN]
     if not listeners:
         raise RuntimeError(f"Cannot find Reverb's socket on port {port} to keep it private.")

@@ -91,7 +91,7 @@ class ReverbWriter:
                 self._inserted += 1
 
     def take_metrics(self) -> dict[str, float]:
-        """Returns the seconds that a sequence has lately taken to write, and waited for the table."""
+        """Returns the seconds that a sequence has lately taken to write, and has waited."""
         seconds, inserted, self._inserted = self._stopwatch.take(), self._inserted, 0
         names = ("insert", "insert_wait") if inserted else ()
         return {f"{name}_seconds": seconds[name] / inserted for name in names}

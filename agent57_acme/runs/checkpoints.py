@@ -61,19 +61,19 @@ class Checkpoints:
     def save_best(self, weights: Tree, progress: Progress, mean_return: float) -> None:
         """Keeps the very weights that an evaluation played, which no checkpoint need hold."""
         if _is_finite(weights):
-            about = {
+            meta = {
                 "progress": json.dumps(_progress_to_json(progress)),
                 "return": str(mean_return),
             }
             with writing(self._best):
                 self._best.parent.mkdir(exist_ok=True)
-            write_atomically(self._best, safetensors.numpy.save(name_arrays(weights), about))
+            write_atomically(self._best, safetensors.numpy.save(name_arrays(weights), meta))
 
     def exists(self) -> bool:
         return bool(self._shelf.folders())
 
     def set_aside_damaged(self) -> list[str]:
-        """Renames the checkpoints newer than the newest whole one, and returns a warning for each."""
+        """Renames those newer than the newest whole checkpoint, and returns a warning for each."""
         warnings = []
         for folder in reversed(self._shelf.folders()):
             if not (damage := _damage(folder)):

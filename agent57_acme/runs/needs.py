@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import jax
+from rich.filesize import decimal
 
 from agent57_acme import machine
 from agent57_acme.algorithm.encoder import activation_count
@@ -35,8 +36,8 @@ def describe_disk(networks: Networks, directory: RunDirectory) -> str:
         replay = 2 * ring_rows(networks.config) * _compressed_block_bytes(networks)
         needs[place or directory.path] = needs.get(place or directory.path, 0) + replay
     return " ".join(
-        f"Writing to {path}, which needs up to {need / _GB:.2f} GB of disk; "
-        f"{_free_bytes(path) / _GB:.1f} GB is free."
+        f"Writing to {path}, which needs up to {decimal(int(need))} of disk; "
+        f"{decimal(_free_bytes(path))} is free."
         for path, need in needs.items()
     )
 
@@ -61,7 +62,7 @@ def check_memory(plan: Plan, networks: Networks) -> str:
     else:
         limit = machine.available_memory()
         kind, rest = "memory", host + actors + (0 if plan.learner_on_gpu else learner)
-    need, replay = rest + blocks * per_block, f"{blocks * per_block / _GB:.2f} GB"
+    need, replay = rest + blocks * per_block, decimal(int(blocks * per_block))
     needs = f"needs about {need / _GB:.1f} GB of {kind}, and {limit / _GB:.1f} GB is available"
     if need > limit and config.run.check_memory:
         overhead = blocks - min(config.replay.max_sequences, blocks)

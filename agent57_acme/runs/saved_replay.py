@@ -23,9 +23,7 @@ class SavedReplay:
         if config.run.replay_directory:  # Many runs may share it. It is relative to the run.
             digest = hashlib.sha256(bytes(run.resolve())).hexdigest()[:8]
             self.path = run / Path(config.run.replay_directory).expanduser() / f"replay-{digest}"
-        self.scratch = (
-            self.path / ".reverb"
-        )  # Reverb deletes all else in a folder that it saves to.
+        self.scratch = self.path / ".reverb"  # Reverb deletes all else in its folder.
         self._shelf = Shelf(self.path)
         self._layout = {name: config.flat()[name] for name in _LAYOUT}
 

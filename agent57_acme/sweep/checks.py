@@ -1,8 +1,5 @@
 """Decides, before anything starts, which runs are left and whether they can work."""
 
-import multiprocessing
-import os
-from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 from agent57_acme import machine
@@ -13,15 +10,18 @@ from agent57_acme.environments.games import published_scores
 from agent57_acme.environments.registry import batch_factory
 from agent57_acme.errors import InputError
 from agent57_acme.runs.directory import RunDirectory
-from agent57_acme.runs.monitor import say
+from agent57_acme.runs.display import say
 from agent57_acme.sweep.grid import Run, blaming
-from agent57_acme.sweep.process import confine
 
 _NO_EFFECT_ON_RESULTS = {
     "run.log_seconds",
     "run.checkpoint_seconds",
     "run.checkpoints_kept",
     "run.check_memory",
+    "run.save_replay",
+    "run.replay_directory",
+    "run.stall_seconds",
+    "run.max_restarts",
 }
 _FITTED_WHEN_ZERO = {"actor.count", "actor.environments"}
 
@@ -30,7 +30,7 @@ def select_pending(runs: list[Run], list_all: bool) -> list[Run]:
     """Returns the runs that have training left, and says how the sweep stands."""
     states = [_inspect(run) for run in runs]
     pending = [run for run, (state, _) in zip(runs, states, strict=True) if state != "finished"]
-    _try_in_child(pending)
+    machine.call_in_child(_try_each_case, pending)
     for run, (state, changes) in zip(runs, states, strict=True):
         if list_all or changes:
             say(f"{state:<8}  {run.name}  {run.path}" + (f"  ({changes})" if changes else ""))
@@ -83,19 +83,12 @@ def _changes(saved: Config, asked: Config) -> dict[str, str]:
     }
 
 
-def _try_in_child(runs: list[Run]) -> None:
-    """Users' code may start threads or take a GPU, which this process must not hold."""
-    cases = {_case(run.config): run for run in reversed(runs)}
-    fork = multiprocessing.get_context("fork")
-    with ProcessPoolExecutor(1, fork, _prepare_child, (os.getpid(),)) as child:
-        for run in reversed(cases.values()):
-            with blaming(run.variant, run.environment):
-                child.submit(_try_parts, run.config).result()
-
-
-def _prepare_child(parent: int) -> None:
-    confine(parent)
+def _try_each_case(runs: list[Run]) -> None:
     machine.prepare_process("cpu", 1)
+    cases = {_case(run.config): run for run in reversed(runs)}
+    for run in reversed(cases.values()):
+        with blaming(run.variant, run.environment):
+            _try_parts(run.config)
 
 
 def _case(config: Config) -> str:
@@ -109,4 +102,4 @@ def _try_parts(config: Config) -> None:
     environment = batch_factory(config.env)(1, 0, 1)
     environment.reset()
     environment.close()
-    Networks(environment.spec, config)
+    Networks(environment.spec, config).weight_shapes()

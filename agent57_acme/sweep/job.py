@@ -12,8 +12,9 @@ import sys
 import time
 from pathlib import Path
 
-from agent57_acme.runs.monitor import say
-from agent57_acme.sweep.process import POLL_SECONDS, Training, noting_signals
+from agent57_acme.runs.display import say
+from agent57_acme.signals import noting_signals
+from agent57_acme.sweep.process import POLL_SECONDS, Training
 
 # What sbatch must be told. launch/train.sbatch says the same.
 SBATCH_OPTIONS = ["--requeue", "--signal=B:USR1@120", "--open-mode=append"]

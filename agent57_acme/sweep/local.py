@@ -9,9 +9,10 @@ from pathlib import Path
 
 from agent57_acme import machine
 from agent57_acme.errors import RunFailure
-from agent57_acme.runs.monitor import say
+from agent57_acme.runs.display import say
+from agent57_acme.signals import noting_signals
 from agent57_acme.sweep.grid import Run
-from agent57_acme.sweep.process import POLL_SECONDS, Training, noting_signals, write_settings
+from agent57_acme.sweep.process import POLL_SECONDS, Training, write_settings
 
 _STOPPED = {128 + number for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)}
 

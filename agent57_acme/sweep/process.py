@@ -4,17 +4,16 @@ import contextlib
 import functools
 import math
 import os
-import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
 from agent57_acme import machine
 from agent57_acme.config.rendering import to_toml
-from agent57_acme.errors import InputError
+from agent57_acme.errors import InputError, RunFailure
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.files import write_atomically, write_json
 from agent57_acme.sweep.grid import Run
@@ -50,7 +49,7 @@ class Training:
             self._process.kill()
         status = self._process.poll()
         if self._label and self.directory.read_summary():
-            with contextlib.suppress(OSError):  # On a full disk, try again; train reports it.
+            with contextlib.suppress(RunFailure):  # On a full disk, try again; train reports it.
                 write_json(self.directory.path / "variant.json", self._label)
                 self._label = None
         return 128 - status if status and status < 0 else status
@@ -73,23 +72,8 @@ def write_settings(run: Run) -> None:
         raise InputError(f"Cannot write to {run.path.parent}: {error.strerror}.") from error
 
 
-@contextlib.contextmanager
-def noting_signals(*more: signal.Signals) -> Iterator[list[int]]:
-    """Yields a list that stop signals join."""
-    received: list[int] = []
-    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    numbers = [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP]), *more]
-    earlier = {n: signal.signal(n, lambda number, _: received.append(number)) for n in numbers}
-    try:
-        yield received
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
-
-
 def confine(parent: int, cores: Sequence[int] = ()) -> None:
     """Ties this process to its parent's life, and to `cores` if there are any."""
-    if sys.platform == "linux":
-        machine.die_with(parent)
+    machine.die_with(parent)
     if cores:
         os.sched_setaffinity(0, cores)
