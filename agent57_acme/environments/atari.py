@@ -8,6 +8,7 @@ from dm_env import specs
 
 from agent57_acme.algorithm.spec import Spec
 from agent57_acme.config.schema import EnvConfig
+from agent57_acme.environments.score_wraps import SCORE_MODULUS, unwrap
 
 _SIDE = 84
 _FIRST, _MID, _LAST = (int(kind) for kind in dm_env.StepType)
@@ -39,12 +40,16 @@ def make_emulator(game: str, config: EnvConfig, size: int, threads: int) -> Atar
 
 
 class AtariBatch:
-    """Emulates in ALE's own threads between `send` and `receive`."""
+    """Emulates in ALE's own threads between `send` and `receive`.
+
+    Where a score counter rolls over, the reward is the true one, and `info` counts the wrap.
+    """
 
     def __init__(self, game: str, config: EnvConfig, size: int, seed: int, threads: int) -> None:
         self._emulator = make_emulator(game, config, size, threads)
         self._seed: int | None = seed
         self._ended = np.zeros(size, bool)
+        self._modulus, self._wraps = SCORE_MODULUS.get(game), np.zeros(size, int)
         self.size = size
         self.spec = Spec(
             specs.Array((_SIDE, _SIDE, config.frame_stack), np.uint8),
@@ -52,31 +57,45 @@ class AtariBatch:
         )
 
     def reset(self) -> dm_env.TimeStep:
-        frames, _ = self._emulator.reset(seed=self._seed)
+        frames, counters = self._emulator.reset(seed=self._seed)
         self._seed = None  # Later episodes continue the random stream.
         self._ended = np.ones(self.size, bool)
         nothing = np.zeros(self.size, bool)
-        return self._timestep(frames, nothing, nothing, nothing)
+        return self._timestep(frames, nothing, nothing, nothing, counters)
 
     def send(self, actions: np.ndarray) -> None:
         self._emulator.send(actions)
 
     def receive(self) -> dm_env.TimeStep:
-        return self._timestep(*self._emulator.recv()[:4])
+        return self._timestep(*self._emulator.recv())
 
     def info(self, index: int) -> dict[str, float]:
-        return {}
+        return {"score_wraps": float(self._wraps[index])} if self._modulus else {}
 
     def close(self) -> None:
         self._emulator.close()
 
     def _timestep(
-        self, frames: np.ndarray, reward: np.ndarray, terminated: np.ndarray, truncated: np.ndarray
+        self,
+        frames: np.ndarray,
+        reward: np.ndarray,
+        terminated: np.ndarray,
+        truncated: np.ndarray,
+        counters: dict[str, np.ndarray],
     ) -> dm_env.TimeStep:
         first, self._ended = self._ended, terminated | truncated
+        self._follow(first, reward, counters)
+        if self._modulus:
+            reward, wrapped = unwrap(reward, self._modulus)
+            self._wraps = np.where(first, 0, self._wraps + wrapped)
         return dm_env.TimeStep(
             step_type=np.where(first, _FIRST, np.where(self._ended, _LAST, _MID)),
             reward=reward.astype(np.float32),
             discount=(~terminated).astype(np.float32),
             observation=np.ascontiguousarray(frames.transpose(0, 2, 3, 1)),
         )
+
+    def _follow(
+        self, first: np.ndarray, reward: np.ndarray, counters: dict[str, np.ndarray]
+    ) -> None:
+        """Shows a subclass each step as ALE gave it."""

@@ -1,11 +1,14 @@
 import contextlib
 
+import ale_py
 import numpy as np
 import pytest
+from ale_py import roms
 
 from agent57_acme.config.schema import EnvConfig
 from agent57_acme.environments.atari import AtariBatch, make_emulator
 from agent57_acme.environments.games import published_scores
+from agent57_acme.environments.score_wraps import SCORE_MODULUS, unwrap
 
 FIRST, MID, LAST = range(3)
 NOOP, FIRE, LEFT = 0, 1, 4
@@ -59,6 +62,65 @@ def test_rewards_are_not_clipped():
     with atari("ms_pacman") as batch:
         batch.reset()
         assert {float(step(batch, LEFT).reward[0]) for _ in range(100)} == {0, 10}
+
+
+def inject_rewards(monkeypatch, rewards):
+    """Makes ALE give `rewards`, a row for each step."""
+    rows, recv = iter(rewards), ale_py.vector_env.AtariVectorEnv.recv
+
+    def rigged(emulator):
+        frames, _, *rest = recv(emulator)
+        return frames, np.array(next(rows), np.int32), *rest
+
+    monkeypatch.setattr(ale_py.vector_env.AtariVectorEnv, "recv", rigged)
+
+
+def test_a_wrapped_score_gives_the_true_reward_and_is_counted_for_its_episode(monkeypatch):
+    inject_rewards(monkeypatch, [[-999_500, 50], [-999_950, 0], [0, 0]])
+    with atari("asterix", size=2, max_frames=8) as batch:
+        batch.reset()
+        assert [step(batch).reward.tolist() for _ in range(2)] == [[500, 50], [50, 0]]
+        assert [batch.info(e) for e in range(2)] == [{"score_wraps": 2}, {"score_wraps": 0}]
+        assert step(batch).step_type[0] == FIRST
+        assert batch.info(0) == {"score_wraps": 0}
+
+
+@pytest.mark.parametrize(
+    ("game", "penalty"), [("pitfall", -100), ("private_eye", -101_600), ("skiing", -10_000)]
+)
+def test_a_real_penalty_is_left_alone(monkeypatch, game, penalty):
+    inject_rewards(monkeypatch, [[penalty]])
+    with atari(game) as batch:
+        batch.reset()
+        assert step(batch).reward[0] == penalty
+        assert not batch.info(0).get("score_wraps")
+
+
+@pytest.mark.parametrize(
+    ("game", "highest_score", "points"),
+    [
+        ("video_pinball", {48: 0x99, 50: 0x99, 52: 0x99}, 1),
+        ("wizard_of_wor", {6: 0x99, 8: 0x19}, 100),
+        ("atlantis", {33: 0x99, 34: 0x99, 35: 0x99}, 200),
+    ],
+)
+def test_the_modulus_is_where_the_real_game_rolls_over(game, highest_score, points):
+    ale, rng = ale_py.ALEInterface(), np.random.default_rng(0)
+    ale.setInt("random_seed", 0)
+    ale.setInt("frame_skip", 4)
+    ale.loadROM(roms.get_rom_path(game))
+    actions = ale.getMinimalActionSet()
+    rewards = (ale.act(actions[rng.integers(len(actions))]) for _ in range(500))
+    for _ in range(60):
+        next(rewards)
+    for address, digits in highest_score.items():
+        ale.setRAM(address, digits)
+    fall = next(reward for reward in rewards if reward < 0)
+    assert unwrap(np.array(fall), SCORE_MODULUS[game]) == (points, True)
+
+
+def test_only_real_games_have_a_modulus():
+    assert set(SCORE_MODULUS) < set(published_scores())
 
 
 def trajectories(seed, size):
