@@ -15,7 +15,7 @@ from agent57_acme.agent.recorder import Recorder
 from agent57_acme.agent.stopwatch import Stopwatch
 from agent57_acme.algorithm.acting import ActingState, act, initial_acting_state
 from agent57_acme.algorithm.networks import Networks, Weights
-from agent57_acme.algorithm.steps import STEP_WIDTH, Tree, columns, pack, unpack
+from agent57_acme.algorithm.steps import STEP_WIDTH, Step, Tree, columns, pack, unpack
 
 WeightSource = Callable[[], Weights]  # Returns the same object for as long as none is newer.
 InfoSource = Callable[[int], dict[str, float]]
@@ -90,6 +90,10 @@ class Actor:
         self._step.previous_action[:] = columns(self._rows).action
         self.stopwatch.lap("inference")
         return self._step.previous_action.astype(np.int32)
+
+    def latest_step(self) -> Step:
+        """Returns the step [B] that `actions` last completed, with its intrinsic reward."""
+        return columns(self._rows)
 
     def replace_actions(self, actions: np.ndarray) -> None:
         """Records that the environments took `actions` [B] and not the chosen ones.

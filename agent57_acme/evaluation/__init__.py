@@ -1,0 +1,1 @@
+"""Evaluation of a saved run: its protocol, its scores and a video."""

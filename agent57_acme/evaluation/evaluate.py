@@ -1,0 +1,89 @@
+"""Checks a request to evaluate a run, and then carries it out."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from agent57_acme.algorithm.networks import Networks
+from agent57_acme.algorithm.spec import Spec
+from agent57_acme.config import Config
+from agent57_acme.errors import InputError
+from agent57_acme.evaluation.cameras import filmed_batch, plain_batches
+from agent57_acme.evaluation.episodes import Player
+from agent57_acme.evaluation.protocol import describe_protocol, evaluation_config
+from agent57_acme.evaluation.saved_run import matching_spec, read_checkpoint, read_setup
+from agent57_acme.evaluation.scores import score_arm
+from agent57_acme.evaluation.video_file import check_video_path, open_video
+from agent57_acme.runs.directory import RunDirectory
+
+MAX_EPISODES = 1_000_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    run_dir: Path
+    episodes: int
+    arm: str | None = None  # A number or "all"; by default the run's evaluation arm.
+    checkpoint: str = "newest"
+    seed: int = 0
+    overrides: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # By `section.key`.
+    video: Path | None = None
+
+
+def evaluate(
+    request: Request, threads: int = 1, tell_progress: Callable[[str], None] = lambda text: None
+) -> dict[str, Any]:
+    """Returns what `agent57 eval --json` prints. Bad input is refused before any episode."""
+    if not 1 <= request.episodes <= MAX_EPISODES:
+        raise InputError(f"--episodes takes 1 to {MAX_EPISODES:,}, not {request.episodes}.")
+    directory = RunDirectory(request.run_dir)
+    trained, trained_spec = read_setup(directory)
+    config = evaluation_config(trained, request.overrides, request.seed)
+    asked_arms = _parse_arms(request.arm, config.arms.count)
+    if request.video:
+        check_video_path(request.video)
+    spec, steps_per_second = _try_environment(config, filmed=bool(request.video))
+    networks = Networks(matching_spec(trained_spec, spec, config), config)
+    weights, progress = read_checkpoint(directory, networks, request.checkpoint)
+
+    player = Player(networks, weights, progress.carried, threads, tell_progress)
+    video = request.video and open_video(request.video, steps_per_second)
+    with video or contextlib.nullcontext() as add_frame:
+        arms = [
+            score_arm(player.play(arm, request.episodes, add_frame), config)
+            for arm in asked_arms or [progress.evaluation_arm]
+        ]
+    # The best of many noisy means would flatter the run, so its own arm heads a comparison.
+    scores = {**arms[progress.evaluation_arm], "arms": arms} if request.arm == "all" else arms[0]
+    return {
+        "run": str(directory.path),
+        "checkpoint": {"which": request.checkpoint, "env_steps": progress.env_steps},
+        "seed": request.seed,
+        "protocol": describe_protocol(config, trained),
+        "video": request.video and str(request.video),
+        **scores,
+    }
+
+
+def _parse_arms(text: str | None, count: int) -> list[int]:
+    if text is None:
+        return []
+    if text == "all":
+        return list(range(count))
+    if text not in map(str, range(count)):
+        valid = "0" if count == 1 else f"0 to {count - 1}"
+        raise InputError(f"For this run --arm takes {valid} or 'all', not '{text}'.")
+    return [int(text)]
+
+
+def _try_environment(config: Config, filmed: bool) -> tuple[Spec, float]:
+    """Returns the environment's spec and, if it is to be `filmed`, its steps per second."""
+    if not filmed:
+        with contextlib.closing(plain_batches(config)(1, 0, 1)) as plain:
+            return plain.spec, 0.0
+    with contextlib.closing(filmed_batch(config, 1, 0, 1)) as batch:
+        batch.reset()
+        batch.picture()
+        return batch.spec, batch.steps_per_second
