@@ -28,8 +28,9 @@ def make_environment(seed: int) -> dm_env.Environment:
 def main(argv: Sequence[str]) -> None:
     config = a57.load_config(CONFIG.value, {"run.steps": STEPS.value})
     program = a57.make_program(make_environment, config, RUN_DIR.value)
-    lp.launch(program, lp.LaunchType.LOCAL_MULTI_PROCESSING, terminal="current_terminal")
+    lp.launch(program, terminal="current_terminal")
 
 
 if __name__ == "__main__":
+    flags.FLAGS.set_default("lp_launch_type", "local_mp")  # Or local_mt, for threads.
     app.run(main)

@@ -1,10 +1,8 @@
 """Reads what an evaluation needs from a run directory."""
 
-from agent57_acme.algorithm.networks import Networks, Weights
 from agent57_acme.algorithm.spec import Spec, field_name, parts_by_path, unusable
 from agent57_acme.config import Config
 from agent57_acme.errors import InputError
-from agent57_acme.runs.checkpoints import Progress
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.spec_file import continued_spec
 

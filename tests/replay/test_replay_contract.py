@@ -3,6 +3,8 @@
 import contextlib
 import itertools
 import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import jax
 import numpy as np
@@ -16,30 +18,38 @@ from agent57_acme.algorithm.networks import Networks
 from agent57_acme.algorithm.spec import Spec
 from agent57_acme.algorithm.steps import STEP_WIDTH, Sequences, columns, unpack
 from agent57_acme.replay.device import DeviceReplay, ring_rows
+from agent57_acme.replay.device_files import read_device_replay, write_device_replay
 
 BLOCK = 4
 PATIENCE = 60  # Seconds after which a wait is taken to be endless.
 
 
 class OnDevice:
-    def __init__(self, networks, cleanup):
+    def __init__(self, networks, cleanup, saved):
         self.source = DeviceReplay(networks, ring_rows(networks.config), jax.random.PRNGKey(0))
         self.make_writer = self.source.make_writer
+        self.restored = saved and read_device_replay(self.source, saved)
+
+    def save(self, folder):
+        write_device_replay(self.source, folder, threads=2)
 
     def flush(self):
         pass
 
 
 class OnReverb:
-    def __init__(self, networks, cleanup):
+    def __init__(self, networks, cleanup, saved):
         reverb = pytest.importorskip("reverb")
         compat.require_stack()
-        from agent57_acme.replay import reverb_server, reverb_source, reverb_table
+        from agent57_acme.replay import reverb_files, reverb_server, reverb_source, reverb_table
 
         self._config, self._cleanup, self._writers = networks.config, cleanup, []
         limiter = reverb.rate_limiters.MinSize(self._config.replay.min_sequences)
         table = reverb_table.make_replay_table(self._config, limiter)
-        self._server = reverb_server.PrivateServer([table])
+        scratch, adapted = (Path(cleanup.enter_context(TemporaryDirectory())) for _ in range(2))
+        self.restored = saved and reverb_files.adapt_checkpoint(saved, [table], adapted)
+        self._server = reverb_server.PrivateServer([table], None, "lo", scratch, saved and adapted)
+        self.save = lambda to: reverb_files.write_reverb_replay(self._server.make_client(), to)
         cleanup.callback(self._server.stop)
         self._writer_class, client = reverb_table.ReverbWriter, self._server.make_client()
         batches = reverb_table.read_batches(client, self._config.learner.batch_size)
@@ -59,7 +69,7 @@ class OnReverb:
 @pytest.fixture(params=[OnDevice, OnReverb], ids=["device", "reverb"])
 def make_replay(request):
     with contextlib.ExitStack() as cleanup:
-        yield lambda networks: request.param(networks, cleanup)
+        yield lambda networks, saved=None: request.param(networks, cleanup, saved)
 
 
 def batches(replay):
@@ -261,3 +271,24 @@ def test_keys_of_sequences_that_have_left_are_ignored(make_replay, later):
     newest = fresh.keys[numbers_in(fresh) == held[-1]][:1]
     replay.source.update_priorities(newest.repeat(64, axis=0), np.full(64, 4, np.float32))
     assert_frequencies(replay, {n: (1 + (n == held[-1])) / (len(held) + 1) for n in held})
+
+
+@pytest.mark.parametrize("sequences", [3, 100], ids=["smaller", "larger"])
+def test_saved_replay_keeps_its_priorities_under_another_size_and_exponent(
+    make_replay, tmp_path, sequences
+):
+    replay = make_replay(numbered_networks(capacity=6 * BLOCK))
+    Numbered(replay).write(*[1] * 20)
+    held = survivors(replay, newest=19)
+    sample = await_distribution(replay, dict.fromkeys(held, 1 / len(held)))
+    replay.source.update_priorities(sample.keys, np.float32(numbers_in(sample) - 11) ** 2)
+    await_distribution(replay, {n: (n - 11) / (sum(held) - 11 * len(held)) for n in held})
+    replay.save(tmp_path)
+
+    changed = numbered_networks(capacity=sequences * BLOCK, priority_exponent=1.0)
+    restored = make_replay(changed, tmp_path)
+    assert restored.restored in ((3, 4) if sequences == 3 else (len(held),))
+    priorities = {n: (n - 11) ** 2 for n in held[-restored.restored :]}
+    assert_frequencies(restored, {n: p / sum(priorities.values()) for n, p in priorities.items()})
+    Numbered(restored, start=100).write(1e9)  # A new writer joins nothing old.
+    assert next(s for s in batches(restored) if set(numbers_in(s)) == {100})

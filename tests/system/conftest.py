@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from driving import COIN, LIST_IMPORTS, USER_CODE, Shell
+from driving import COIN, EXAMPLES, LIST_IMPORTS, USER_CODE, Shell
 
 
 @pytest.fixture(scope="session")
@@ -10,7 +10,7 @@ def make_shell(tmp_path_factory):
     folders = ("HOME", "TMPDIR", "XDG_CACHE_HOME")
     environment = os.environ | {name: str(tmp_path_factory.mktemp(name)) for name in folders}
     environment |= {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
-    environment |= {"PYTHONPATH": str(USER_CODE)}
+    environment |= {"PYTHONPATH": f"{USER_CODE}{os.pathsep}{EXAMPLES}"}
     environment.pop("JAX_COMPILATION_CACHE_DIR", None)
     environment.pop("TF_CPP_MIN_LOG_LEVEL", None)  # Set by other tests' imports; it hides noise.
     return lambda: Shell(tmp_path_factory.mktemp("shell"), environment)

@@ -5,6 +5,7 @@ import importlib.util
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -19,6 +20,7 @@ import safetensors.numpy
 
 REPOSITORY = Path(__file__).parents[2]
 USER_CODE = Path(__file__).parent / "user_code"
+EXAMPLES = REPOSITORY / "docs/examples"
 AGENT57 = Path(sysconfig.get_path("scripts"), "agent57")
 PATIENCE_SECONDS = 300
 
@@ -61,7 +63,7 @@ class Command:
     def expect_exit(self, status, seconds=PATIENCE_SECONDS):
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(seconds)
-        assert self.process.returncode == status, self._transcript()
+        assert self.process.returncode == status, self.transcript()
         return self
 
     def expect_refusal(self, *phrases):
@@ -76,13 +78,13 @@ class Command:
     def wait_until(self, condition, seconds=PATIENCE_SECONDS):
         deadline = time.monotonic() + seconds
         while not condition():
-            assert time.monotonic() < deadline, self._transcript()
+            assert time.monotonic() < deadline, self.transcript()
             time.sleep(0.1)
         return self
 
     def wait_for_update(self, run):
         def has_learnt():
-            assert self.process.poll() is None, self._transcript()
+            assert self.process.poll() is None, self.transcript()
             return (run.path / "summary.json").exists() and run.summary.get("learner_updates")
 
         return self.wait_until(has_learnt)
@@ -109,7 +111,7 @@ class Command:
         for output in self._outputs:
             output.close()
 
-    def _transcript(self):
+    def transcript(self):
         return f"{self.process.args}\n{self.stdout[-3000:]}\n{self.stderr[-5000:]}"
 
 
@@ -118,13 +120,17 @@ class Shell(contextlib.ExitStack):
 
     def __init__(self, folder, environment):
         super().__init__()
-        self.folder, self._environment = folder, environment
+        self.folder, self.environment = folder, environment
         self.run = Run(folder / "run")
 
     def start(self, *arguments, **variables):
-        command = Command(arguments, self.folder, self._environment | variables)
+        command = Command(arguments, self.folder, self.environment | variables)
         self.callback(command.close)
         return command
+
+    def copy_run(self, run):
+        shutil.copytree(run.path, self.run.path)
+        return self.run
 
     def python(self, *arguments, **variables):
         return self.start(sys.executable, *arguments, **variables)
@@ -145,11 +151,15 @@ class Run:
 
     @property
     def checkpoint(self):
-        return max((self.path / "checkpoints").glob("[0-9]*"))
+        return max((self.path / "checkpoints").glob("[0-9]" * 8))
 
     @property
     def saved_progress(self):
         return json.loads((self.checkpoint / "progress.json").read_text())
+
+    @property
+    def saved_bandits(self):
+        return json.loads((self.checkpoint / "bandits.json").read_text())
 
     @property
     def weights(self):

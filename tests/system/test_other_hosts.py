@@ -1,7 +1,4 @@
-"""No port of a run accepts a connection from another host.
-
-Both hosts are network namespaces made here, joined only to each other.
-"""
+"""Runs across network namespaces with a real sshd, and a stranger who tries to connect."""
 
 import json
 import os
@@ -10,56 +7,147 @@ import subprocess
 import sys
 
 import pytest
-from driving import AGENT57, COIN, ENDLESS, USER_CODE, needs_stack
+import tomli_w
+from driving import AGENT57, COIN, ENDLESS, REPOSITORY, USER_CODE, contents, needs_stack
+from network import make_hosts
 
-ADDRESSES = {"trainer": ["10.57.0.1", "fd57::1"], "stranger": ["10.57.0.2", "fd57::2"]}
-FAMILIES = 2 if os.path.exists("/proc/net/if_inet6") else 1
+from agent57_acme.cluster.file import load_cluster
+from agent57_acme.errors import InputError
+
+SSHD = "/usr/sbin/sshd"
 CONTROL_PORT = 5757
+SOCKETS = (sys.executable, USER_CODE / "sockets.py")
+DEBUG = COIN[:4]
 
 
-def ip(arguments):
-    return subprocess.check_output(["ip", *arguments.split()], text=True)
+class Site:
+    """A learner host, two actor hosts that serve SSH, and a stranger."""
+
+    def __init__(self, shell, hosts):
+        self._shell, (self.head, *self.workers, self.stranger) = shell, hosts
+        key = shell.folder / "key"
+        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+        os.makedirs("/run/sshd", exist_ok=True)
+        known = shell.folder / "known_hosts"
+        known.write_text(f"* {key.with_suffix('.pub').read_text()}")
+        self._ssh_options = ["-F", "none", "-i", str(key), "-o", f"UserKnownHostsFile={known}"]
+        variables = " ".join(f"{n}={shell.environment[n]}" for n in ("XDG_CACHE_HOME", "HOME"))
+        # GatewayPorts would open a forwarded TCP port to everyone.
+        options = [f"AuthorizedKeysFile={key}.pub", "StrictModes=no", "GatewayPorts=yes"]
+        options += ["PidFile=none", "UsePAM=yes", f"SetEnv={variables}"]
+        for host in self.workers:
+            daemon = (SSHD, "-De", "-f", "/dev/null", "-h", key, *(f"-o{o}" for o in options))
+            shell.start(*host.enter, *daemon).wait_until(host.listening_ports, seconds=30)
+
+    def train(self, *arguments, hosts=None, **settings):
+        hosts = hosts or [{"name": host.address, "actors": 1} for host in self.workers]
+        file, shell = self._shell.folder / "cluster.toml", self._shell
+        file.write_text(
+            tomli_w.dumps({"ssh_options": self._ssh_options, "hosts": hosts} | settings)
+        )
+        command = (AGENT57, "train", "--run-dir", shell.run.path, "--cluster", file, *arguments)
+        return shell.start(*self.head.enter, *command)
+
+    def open_ports(self, host, visitor=None):
+        """Returns the ports of `host`, but for sshd's, at which `visitor` gets in."""
+        ports = host.listening_ports() - {22}
+        control = self._shell.start(*host.enter, *SOCKETS, "listen", CONTROL_PORT)
+        control.wait_until(lambda: CONTROL_PORT in host.listening_ports())
+        reached = set()
+        for address in host.addresses:
+            probe = (*(visitor or self.stranger).enter, *SOCKETS, "connect", address, CONTROL_PORT)
+            accepted = json.loads(self._shell.start(*probe, *ports).expect_exit(0).stdout)
+            assert CONTROL_PORT in accepted
+            reached |= set(accepted)
+        control.process.kill()
+        return reached - {CONTROL_PORT}
 
 
 @pytest.fixture
-def hosts(request):
-    if os.geteuid() != 0 or not shutil.which("ip"):
-        pytest.skip("making a network namespace needs root and iproute2")
-    names = {role: f"agent57-{role}-{os.getpid()}" for role in ADDRESSES}
-    for name in names.values():
-        if subprocess.run(["ip", "netns", "add", name]).returncode:
-            pytest.skip("this system does not let root make a network namespace")
-        request.addfinalizer(lambda name=name: ip(f"netns delete {name}"))
-    ip(f"-n {names['trainer']} link add wire type veth peer name wire netns {names['stranger']}")
-    for role, name in names.items():
-        ip(f"-n {name} address add {ADDRESSES[role][0]}/30 dev wire")
-        if FAMILIES == 2:
-            ip(f"-n {name} address add {ADDRESSES[role][1]}/64 dev wire nodad")
-        ip(f"-n {name} link set wire up")
-        ip(f"-n {name} link set lo up")
-    return names
-
-
-def listening_ports(host):
-    lines = ip(f"netns exec {host} ss --no-header --listening --tcp --numeric").splitlines()
-    return {int(line.split()[3].rpartition(":")[2]) for line in lines}
+def site(make_shell):
+    if not os.path.exists(SSHD) or not shutil.which("ssh"):
+        pytest.skip("needs openssh-server")
+    with make_hosts(4) as hosts, make_shell() as shell:
+        site = Site(shell, hosts)
+        site.run, site.folder = shell.run, shell.folder
+        yield site
 
 
 @needs_stack
-def test_no_port_of_a_run_is_open_to_another_host(hosts, shell):
-    trainer, stranger = (("ip", "netns", "exec", hosts[role]) for role in ("trainer", "stranger"))
-    sockets = (sys.executable, USER_CODE / "sockets.py")
-    run = shell.start(*trainer, AGENT57, "train", *COIN, *ENDLESS, "--run-dir", shell.run.path)
-    run.wait_for_update(shell.run)
-    ports = listening_ports(hosts["trainer"])
-    assert ports
-    control = shell.start(*trainer, *sockets, "listen", CONTROL_PORT)
-    control.wait_until(lambda: CONTROL_PORT in listening_ports(hosts["trainer"]))
+@pytest.mark.timeout(900)
+def test_three_hosts_learn_in_private_while_one_is_cut_off_and_comes_back(site):
+    run, (steady, unlucky) = site.run, site.workers
+    idle = unlucky.pids()
+    task = ("--env", "random_coin", "--config", "small", "--set", "env.options.side=6")
+    command = site.train(*task, "evaluation.share=0.1", "run.log_seconds=1").wait_for_update(run)
+    command.wait_until(lambda: command.stdout.count("has joined") == 2)
+    assert len(site.head.listening_ports()) == 1
+    assert not any(site.open_ports(host) for host in (site.head, steady))
 
-    def reached(host, address):
-        command = shell.start(*host, *sockets, "connect", address, CONTROL_PORT, *ports)
-        return set(json.loads(command.expect_exit(0).stdout))
+    unlucky.set_link("down")
+    command.wait_until(lambda: f"Host {unlucky.address} is lost" in command.stdout)
+    updates = run.summary["learner_updates"]
+    command.wait_until(lambda: run.summary["learner_updates"] > updates + 20)
+    command.wait_until(lambda: len(unlucky.pids() - idle) <= 1)  # At most a session of sshd.
+    unlucky.set_link("up")
+    command.wait_until(lambda: f"Host {unlucky.address} has rejoined" in command.stdout)
+    steady.set_link("down")  # Whatever arrives from now on is from the one that came back.
+    steps = run.summary["env_steps"]
+    command.wait_until(lambda: run.summary["env_steps"] > steps + 10_000)
+    command.wait_until(lambda: run.metrics("evaluation")[-1]["mean"] >= 0.9)
 
-    for address in ADDRESSES["trainer"][:FAMILIES]:
-        assert reached(stranger, address) == {CONTROL_PORT}
-    assert reached(trainer, "127.0.0.1") == {CONTROL_PORT, *ports}
+    command.process.terminate()
+    command.expect_exit(143)
+    assert {"actor_0", "actor_1"} < set(run.saved_bandits)
+    command.wait_until(lambda: not command.living() and len(unlucky.pids() - idle) <= 1, 60)
+
+
+@needs_stack
+def test_a_named_interface_is_open_and_no_host_outlives_a_killed_launcher(site):
+    worker = site.workers[0]
+    idle, hosts = worker.pids(), [{"name": worker.address, "actors": 1, "evaluators": 1}]
+    command = site.train(*DEBUG, *ENDLESS, hosts=hosts, interface="wire").wait_for_update(site.run)
+    assert "open, with no authentication" in command.stdout
+    assert site.open_ports(site.head) == site.head.listening_ports() - {CONTROL_PORT} != set()
+    command.wait_until(lambda: (site.run.path / "checkpoints/best.safetensors").exists())
+    command.process.kill()
+    command.wait_until(lambda: not command.living() and worker.pids() == idle, seconds=60)
+
+
+@needs_stack
+def test_an_unfit_host_is_refused_before_anything_is_written(site):
+    other = site.folder / "other checkout"
+    shutil.copytree(REPOSITORY / "agent57_acme", other / "agent57_acme")
+    with (other / "agent57_acme/errors.py").open("a") as file:
+        file.write("# One line more.\n")
+    address = site.workers[0].address
+    for host, phrase in [
+        ({"name": address, "directory": str(other)}, "different version"),
+        ({"name": address, "python": "/no/python; true"}, "cannot run agent57_acme"),
+        ({"name": site.stranger.address}, "Cannot reach"),
+    ]:
+        site.train(*DEBUG, hosts=[host | {"actors": 1}]).expect_refusal(host["name"], phrase)
+        assert not contents(site.run.path)
+
+
+def test_the_example_cluster_file_places_every_node_once():
+    cluster = load_cluster(str(REPOSITORY / "launch/cluster.toml"))
+    nodes = [name for host in cluster.nodes() for name in host]
+    assert len(set(nodes)) == sum(host.actors + host.evaluators for host in cluster.hosts)
+    assert f"actor_{cluster.actors}" == nodes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "hosts: Field required"),
+        ('[[hosts]]\nname = "a"\nactor = 2', "hosts.0.actor: unknown key.*'actors'"),
+        ('[[hosts]]\nname = "-oProxyCommand=x"\nactors = 2', "hosts.0.name"),
+        ('[[hosts]]\nname = "a"', "no actors and no evaluators"),
+        ('interface = "l0"\n[[hosts]]\nname = "a"\nactors = 1', "no network interface 'l0'"),
+    ],
+)
+def test_a_mistake_in_a_cluster_file_is_explained(tmp_path, text, message):
+    (tmp_path / "cluster.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load_cluster(str(tmp_path / "cluster.toml"))

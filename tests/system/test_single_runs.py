@@ -2,7 +2,6 @@
 
 import json
 import math
-import shutil
 
 import numpy as np
 import pytest
@@ -50,28 +49,15 @@ def test_each_algorithm_trains(shell, algorithm, task, novelty):
     assert any(name.startswith("intrinsic_params/") for name in run.weights) == novelty
 
 
-def test_rerunning_continues_from_the_checkpoint(coin_run, shell):
-    before, run = coin_run[0], shell.run
-    shutil.copytree(before.path, run.path)
-    # Too few steps to refill replay, so the weights can only be the restored ones.
-    steps = before.summary["env_steps"] + 20
-    shell.train(*COIN, *SINGLE, "--steps", steps).expect_exit(0)
-    assert run.checkpoint.name > before.checkpoint.name
-    assert steps <= run.summary["env_steps"] < steps + 4
-    assert run.summary["learner_updates"] == before.summary["learner_updates"]
-    for name in ("weights.safetensors", "learner.safetensors"):
-        assert (run.checkpoint / name).read_bytes() == (before.checkpoint / name).read_bytes()
-
-
 def test_rerunning_a_finished_run_changes_nothing(coin_run, shell):
-    shutil.copytree(coin_run[0].path, shell.run.path)
+    shell.copy_run(coin_run[0])
     before = contents(shell.folder)
     assert "Raise --steps" in shell.train(*COIN, *SINGLE).expect_exit(0).stdout
     assert contents(shell.folder) == before
 
 
 def test_a_changed_network_is_refused_by_name(coin_run, shell):
-    shutil.copytree(coin_run[0].path, shell.run.path)
+    shell.copy_run(coin_run[0])
     before = contents(shell.folder)
     command = shell.train(*COIN, *SINGLE, "--steps", 4000, "--set", "network.lstm_width=24")
     command.expect_refusal("network.lstm_width", "16", "24")
@@ -84,15 +70,6 @@ def test_a_loaded_policy_acts_without_the_acme_stack(coin_run, shell):
     assert actions and set(actions) <= {0, 1, 2, 3}
     assert "jax" in command.imported_packages()
     assert not command.imported_packages() & STACK
-
-
-def test_a_checkpoint_cut_short_is_named_and_nothing_is_overwritten(coin_run, shell):
-    shutil.copytree(coin_run[0].path, shell.run.path)
-    weights = max(shell.run.path.glob("checkpoints/*/weights.safetensors"))
-    weights.write_bytes(weights.read_bytes()[:-100])
-    before = contents(shell.folder)
-    shell.train(*COIN, *SINGLE, "--steps", 4000).expect_refusal(str(weights))
-    assert contents(shell.folder) == before
 
 
 def test_a_plug_in_reward_is_trained_logged_and_saved(shell):
@@ -108,7 +85,7 @@ def test_a_plug_in_reward_is_trained_logged_and_saved(shell):
 
 
 def test_an_environment_whose_spec_has_changed_is_refused(coin_run, shell):
-    shutil.copytree(coin_run[0].path, shell.run.path)
+    shell.copy_run(coin_run[0])
     spec = shell.run.path / "spec.json"
     spec.write_text(spec.read_text().replace('"maximum": 3', '"maximum": 5'))
     before = contents(shell.folder)

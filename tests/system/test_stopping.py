@@ -1,4 +1,4 @@
-"""Signals, time limits and dying nodes."""
+"""Signals, time limits and the lock on a run directory."""
 
 import os
 import signal
@@ -59,44 +59,12 @@ def test_a_time_limit_short_of_the_steps_is_an_interruption_with_status_0(shell,
 
 
 @needs_stack
-@pytest.mark.parametrize("node", ["learner", "replay"])
-@pytest.mark.parametrize(
-    ("number", "cause"), [(signal.SIGKILL, "was killed by SIGKILL"), (signal.SIGTERM, "failed")]
-)
-def test_a_dead_node_stops_the_run_and_is_named(shell, node, number, cause):
-    run = shell.run
-    command = shell.train(*COIN, *ENDLESS).wait_for_update(run)
-    pid = run.node_pids()[node]
-    assert pid in command.living()
-    os.kill(pid, number)
-    command.expect_exit(1)
-    assert f"The {node} node {cause}" in command.stderr
-    assert (run.path / f"logs/{node}.log").read_text().splitlines()[-1] in command.stderr
-    assert run.summary["status"] == "failed"
-    assert not command.living()
-    if (node, number) != ("learner", signal.SIGKILL):
-        assert run.saved_progress["learner_updates"] > 0
-
-
-@each_launch
-def test_an_environment_that_raises_stops_the_run_and_shows_its_error(shell, launch):
-    arguments = ("--env", "fragile_room:make", "--set", "evaluation.evaluators=0")
-    command = shell.train(*COIN, *ENDLESS, *arguments, "--launch", launch).expect_exit(1)
-    assert "OSError: the floor gave way" in command.stderr
-    assert "fragile_room.py" in command.stderr
-    if launch == "local_mp":
-        assert "The actor_0 node failed" in command.stderr
-    assert shell.run.summary["status"] == "failed"
-    assert shell.run.weights
-    assert not command.living()
-
-
-@needs_stack
-def test_killing_the_launcher_leaves_no_node(shell):
+def test_killing_the_launcher_leaves_no_node_and_no_lock(shell):
     command = shell.train(*COIN, *ENDLESS).wait_for_update(shell.run)
     assert set(shell.run.node_pids().values()) < command.living()
     command.process.kill()
     command.wait_until(lambda: not command.living(), seconds=60)
+    shell.train(*COIN, "--launch", "single").expect_exit(0)  # It has left no lock.
 
 
 @each_launch

@@ -1,4 +1,6 @@
-"""An environment that raises in mid-run."""
+"""An environment that goes wrong in mid-run."""
+
+import time
 
 from agent57_acme.environments.random_coin import RandomCoin
 
@@ -6,12 +8,20 @@ from agent57_acme.environments.random_coin import RandomCoin
 class FragileRoom(RandomCoin):
     steps_left = 100
 
+    def __init__(self, seed, fault):
+        super().__init__(seed)
+        self._fault = fault
+
     def step(self, action):
         self.steps_left -= 1
-        if not self.steps_left:
-            raise OSError("the floor gave way")
-        return super().step(action)
+        if self.steps_left:
+            return super().step(action)
+        if self._fault == "nan":
+            return super().step(action)._replace(reward=float("nan"))
+        if self._fault == "hang":
+            time.sleep(3600)
+        raise OSError("the floor gave way")
 
 
-def make(seed):
-    return FragileRoom(seed)
+def make(seed, fault="raise"):
+    return FragileRoom(seed, fault)
