@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import agent57_acme
-from agent57_acme.cli import config, train
+from agent57_acme.cli import config, report, train
 from agent57_acme.errors import InputError, RunFailure
 
 # Each has `add_arguments` and `run`, and its help as its docstring.
-_COMMANDS = {"train": train, "config": config}
+_COMMANDS = {"train": train, "report": report, "config": config}
 
 
 def make_parser() -> argparse.ArgumentParser:

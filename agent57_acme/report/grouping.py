@@ -1,0 +1,141 @@
+"""Decides which runs are seeds of one experiment, and what to call it."""
+
+import collections
+import functools
+import itertools
+import json
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from agent57_acme.config import Config, load_config
+from agent57_acme.report.loading import Run
+
+Settings = dict[str, str]  # Values as text, by `section.key`.
+Item = TypeVar("Item")
+
+# Prefixes of the settings that say how long, where and how closely watched a run is.
+_BOOKKEEPING = (
+    "run.",
+    "supervision.",
+    "actor.count",
+    "actor.environments",
+    "actor.device",
+    "actor.weight_bandwidth",
+    "learner.device",
+    "evaluation.evaluators",
+    "evaluation.episodes",
+    "evaluation.final_episodes",
+    "evaluation.share",
+)
+_TASK = ("env.options", "env.observation_keys", "env.categories")
+_TELLING = ("intrinsic.reward", "arms.count", "bandit.enabled", "network.split")  # Named first.
+_ALGORITHMS, _SIZES = ("agent57", "ngu", "rnd", "r2d2", "fast"), ("", "small", "laptop", "debug")
+
+
+def agent_settings(config: Config) -> Settings:
+    """Returns the settings in which the runs of a group agree."""
+    ignored = (*_BOOKKEEPING, *_TASK, "env.name")
+    return {
+        key: _text(value) for key, value in config.flat().items() if not key.startswith(ignored)
+    }
+
+
+def group_labels(runs: Sequence[Run]) -> list[str]:
+    """Returns a label for each run. Runs share one only if their agent's settings agree."""
+    settings = [agent_settings(run.config) for run in runs]
+    names = [run.names.get("variant", "") for run in runs]
+    presets = [name or _preset_name(own) for name, own in zip(names, settings, strict=True)]
+    return _labels(presets if all(presets) else names, settings, "custom")
+
+
+def environment_labels(runs: Sequence[Run]) -> list[str]:
+    """Returns a label for each run. Runs share one only if their task is the same."""
+    tasks = [
+        {"env.name": run.game or run.config.env.name}
+        | {
+            name: _text(value)
+            for key in _TASK
+            for name, value in _entries(key, run.config.flat()[key]).items()
+        }
+        for run in runs
+    ]
+    names = [
+        run.names.get("environment") or task["env.name"]
+        for run, task in zip(runs, tasks, strict=True)
+    ]
+    return _labels(names, tasks, "environment")
+
+
+def differing(settings: Sequence[Settings]) -> list[str]:
+    """Returns the keys on which the settings disagree."""
+    keys = dict.fromkeys(itertools.chain(*settings))
+    return [key for key in keys if len({own.get(key) for own in settings}) > 1]
+
+
+def collect(items: Iterable[Item], key: Callable[[Item], Any]) -> dict[Any, list[Item]]:
+    """Returns the items by key, in order of first appearance."""
+    collected = collections.defaultdict(list)
+    for item in items:
+        collected[key(item)].append(item)
+    return dict(collected)
+
+
+def _labels(names: Sequence[str], settings: Sequence[Settings], unnamed: str) -> list[str]:
+    """Adds to each name just enough settings to tell apart those that share it."""
+    identities = [(n, tuple(sorted(s.items()))) for n, s in zip(names, settings, strict=True)]
+    labels: dict[Any, str] = {}
+    for name, namesakes in collect(dict.fromkeys(identities), lambda pair: pair[0]).items():
+        keys = _fewest_keys([dict(own) for _, own in namesakes])
+        for identity in namesakes:
+            detail = _describe(dict(identity[1]), keys)
+            label = f"{name} ({detail})" if name and detail else name or detail or unnamed
+            while label in labels.values():
+                label += "'"
+            labels[identity] = label
+    return [labels[identity] for identity in identities]
+
+
+def _fewest_keys(settings: Sequence[Settings]) -> list[str]:
+    """Greedily takes the key that separates most, until all the settings are told apart."""
+
+    def kinds(keys: list[str]) -> int:
+        return len({tuple(map(own.get, keys)) for own in settings})
+
+    candidates = sorted(differing(settings), key=lambda key: key not in _TELLING)
+    chosen: list[str] = []
+    while kinds(chosen) < len(settings):
+        chosen.append(max(candidates, key=lambda key: kinds([*chosen, key])))
+    return chosen
+
+
+def _describe(settings: Settings, keys: Sequence[str]) -> str:
+    """A key's last part stands for it if that is two words or more and no other key has it."""
+    endings = collections.Counter(key.rpartition(".")[2] for key in settings)
+
+    def shortened(key: str) -> str:
+        ending = key.rpartition(".")[2]
+        clear = endings[ending] <= 1 and ("_" in ending or key.startswith("env.options."))
+        return ending if clear else key
+
+    return ", ".join(f"{shortened(key)}={settings.get(key, 'default')}" for key in keys)
+
+
+def _preset_name(settings: Settings) -> str:
+    """Returns the presets that give exactly these settings, or nothing."""
+    names = (f"{algorithm},{size}".rstrip(",") for size in _SIZES for algorithm in _ALGORITHMS)
+    return next((name for name in names if _preset_settings(name) == settings), "")
+
+
+@functools.cache
+def _preset_settings(name: str) -> Settings:
+    return agent_settings(load_config(name))
+
+
+def _entries(key: str, value: Any) -> dict[str, Any]:
+    return {f"{key}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {key: value}
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str) and value:
+        return value
+    return json.dumps(value, sort_keys=True, ensure_ascii=False, default=str)
