@@ -1,0 +1,56 @@
+import numpy as np
+from fake_runs import charts_of, evaluation, tables_of, write_run
+
+from agent57_acme.report.curves import POINTS, Curve, across_seeds, curve
+
+
+def points(series):
+    return list(zip(series.curve.x.tolist(), series.curve.y.tolist(), strict=True))
+
+
+def test_a_run_is_drawn_against_frames_and_time_with_the_human_line(tmp_path):
+    charts = charts_of(write_run(tmp_path, evaluations=[evaluation(6000, 3)]))
+    frames, time = charts["Score against frames"], charts["Score against time"]
+    assert points(frames.series[0]) == [(24_000, 3)]
+    assert (time.x_label, points(time.series[0])) == ("Training time (minutes)", [(10, 3)])
+    assert ("human", 14.6) in frames.levels
+
+
+def test_arm_returns_are_weighted_by_their_episodes(tmp_path):
+    rows = [
+        {"env_steps": 1, "arm_episodes": [1, 0], "arm_returns": [8, None]},
+        {"env_steps": 2, "arm_episodes": [3, 1], "arm_returns": [0, 5]},
+        {"env_steps": 100, "arm_episodes": [0, 5], "arm_returns": [None, 11]},
+    ]
+    write_run(tmp_path, "random_coin", training=rows, settings={"arms.count": 2})
+    charts = charts_of(tmp_path)
+    assert points(charts["Arms chosen"].series[0]) == [(1.5, 80), (100, 0)]
+    assert points(charts["Return of each arm"].series[0]) == [(1.5, 2)]
+    table = tables_of(tmp_path)["Training episodes by arm"]
+    assert table.rows[1] == ["1", "0.3000", "0.99000", "60.0", "10.00", "100.0", "11.00"]
+
+
+def test_info_and_plug_in_metrics_are_drawn_and_absent_ones_are_not(tmp_path):
+    training = [{"env_steps": 1, "info/rooms": 2, "info/score_wraps": 0, "mine": 7, "loss": None}]
+    rows = [
+        evaluation(1, 0, info={"rooms": [3, None, 5]}),
+        evaluation(2, 0, info={"rooms": [None]}),
+    ]
+    charts = charts_of(write_run(tmp_path, evaluations=rows, training=training))
+    assert list(charts) == ["Score against frames", "Score against time", "rooms", "mine"]
+    assert [points(series) for series in charts["rooms"].series] == [[(4, 4)], [(4, 2)]]
+
+
+def test_a_band_covers_only_the_seeds_that_have_come_that_far():
+    long = Curve(np.array([0.0, 20.0]), np.array([0.0, 20.0]))
+    short = Curve(np.array([0.0, 10.0]), np.array([2.0, 4.0]))
+    x, y, band = across_seeds([long, short])
+    assert (x.tolist(), y.tolist()) == ([0, 10, 20], [1, 7, 20])
+    np.testing.assert_array_equal(band, [[0, 4, 20], [2, 10, 20]])
+
+
+def test_a_long_curve_is_averaged_without_its_gaps():
+    x = np.arange(10 * POINTS, dtype=float)
+    drawn = curve(x, np.where(x % 2, np.nan, 3 * x))
+    assert len(drawn.x) == POINTS
+    np.testing.assert_allclose(drawn.y, 3 * drawn.x)
