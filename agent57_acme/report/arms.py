@@ -29,10 +29,11 @@ def arms_section(run: Run) -> Section:
     returns = _series([curve(places[:, 0], mean) for mean in _ratio(scored, played).T])
     best = Curve(axis.of(run.evaluations), column(run.evaluations, "arm"))
     evaluated = [Series("", distinct_colours(1)[0], best)]
+    ends = [("first", 0), ("last", count - 1)]
     charts = [
         Chart("Arms chosen", axis.label, "Share of training episodes (%)", chosen, style="shares"),
         Chart("Return of each arm", axis.label, "Mean training return", returns),
-        Chart("Arm evaluated", axis.label, "Arm", evaluated, style="points"),
+        Chart("Arm evaluated", axis.label, "Arm", evaluated, ends, "points"),
     ]
     chooser = "the bandit" if run.config.bandit.enabled else "a uniform draw"
     note = f"Each training episode's arm is chosen by {chooser}. Arm 0 exploits; the last explores."

@@ -1,6 +1,6 @@
 """The tables as LaTeX floats, to `\\input` into a paper."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from agent57_acme.report.document import Document, Table, printable
 
@@ -44,13 +44,13 @@ def _float(table: Table, start: int) -> str:
     lines = [
         r"\begin{table*}",
         r"\centering\scriptsize",
-        rf"\caption{{{_escape(caption)}}}",
+        rf"\caption{{{_escape(caption)}}}\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
-        _line(table.header),
+        _line(map(_stacked, table.header_lines, alignment)),
         r"\midrule",
-        *map(_line, table.rows[start : start + _ROWS_ON_A_PAGE]),
+        *(_line(map(_escape, row)) for row in table.rows[start : start + _ROWS_ON_A_PAGE]),
         r"\bottomrule",
         r"\end{tabular}}",
         r"\end{table*}",
@@ -58,8 +58,13 @@ def _float(table: Table, start: int) -> str:
     return "\n".join(lines)
 
 
-def _line(cells: Sequence[str]) -> str:
-    return " & ".join(map(_escape, cells)) + r" \\"
+def _line(cells: Iterable[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _stacked(lines: Sequence[str], side: str) -> str:
+    text = r"\\".join(map(_escape, lines))
+    return rf"\shortstack[{side}]{{{text}}}" if len(lines) > 1 else text
 
 
 def _escape(text: str) -> str:

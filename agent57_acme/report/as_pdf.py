@@ -123,8 +123,9 @@ def _add_chart(pages: _Pages, chart: Chart, place: int, with_key: bool) -> float
 
 def _add_table(pages: _Pages, table: Table) -> None:
     """Shrinks the type until the widest row fits, and repeats the header on each page."""
-    columns = zip(table.header, *table.rows, strict=True)
-    lengths = [max(map(len, column)) + 3 for column in columns]
+    header = list(itertools.zip_longest(*map(reversed, table.header_lines), fillvalue=""))[::-1]
+    columns = zip(*header, *table.rows, strict=True)
+    lengths = [1.05 * max(map(len, column)) + 3 for column in columns]  # Headings are bold.
     size = min(_SMALL, _TEXT_WIDTH / (_CHARACTER * sum(lengths)))
     edges = [_CHARACTER * size * edge for edge in itertools.accumulate(lengths, initial=0)]
 
@@ -135,11 +136,12 @@ def _add_table(pages: _Pages, table: Table) -> None:
         pages.y -= _LINE * size
 
     pages.y -= 10
-    pages.make_room(_LINE * size * (min(len(table.rows), 12) + 3))
+    pages.make_room(_LINE * size * (min(len(table.rows), 12) + len(header) + 2))
     pages.paragraph(table.title, 11, weight="bold")
     for index, row in enumerate(table.rows):
         if pages.make_room(_LINE * size) or not index:
-            add_row(table.header, weight="bold")
+            for line in header:
+                add_row(line, weight="bold")
             pages.rule(edges[-1])
             pages.y -= 2
         add_row(row)

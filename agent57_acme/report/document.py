@@ -1,6 +1,7 @@
 """What a report says, in plain text and arrays. Each format lays it out and escapes it."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -34,6 +35,11 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str]]
     notes: Sequence[str] = ()
     numeric: range = range(0)  # The columns that align right.
+
+    @property
+    def header_lines(self) -> list[list[str]]:
+        """Each heading in short lines, for the formats that do not wrap text themselves."""
+        return [textwrap.wrap(cell, 22, break_long_words=False) or [""] for cell in self.header]
 
 
 class Section(NamedTuple):

@@ -100,7 +100,7 @@ def _label_levels(axes: Axes, chart: Chart) -> None:
     low, high = axes.get_ylim()
     last = np.inf
     for label, level in chart.levels:
-        if abs(level - last) > 0.06 * (high - low):
+        if abs(level - last) > 0.08 * (high - low):
             place = axes.get_yaxis_transform()
             axes.text(1.01, level, label, transform=place, va="center", color=FAINT, size=8)
             last = level

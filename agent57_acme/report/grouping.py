@@ -4,6 +4,7 @@ import collections
 import functools
 import itertools
 import json
+import statistics
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -16,7 +17,6 @@ Item = TypeVar("Item")
 # Prefixes of the settings that say how long, where and how closely watched a run is.
 _BOOKKEEPING = (
     "run.",
-    "supervision.",
     "actor.count",
     "actor.environments",
     "actor.device",
@@ -29,6 +29,7 @@ _BOOKKEEPING = (
 )
 _TASK = ("env.options", "env.observation_keys", "env.categories")
 _TELLING = ("intrinsic.reward", "arms.count", "bandit.enabled", "network.split")  # Named first.
+_MOST_KEYS = 2
 _ALGORITHMS, _SIZES = ("agent57", "ngu", "rnd", "r2d2", "fast"), ("", "small", "laptop", "debug")
 
 
@@ -85,14 +86,25 @@ def _labels(names: Sequence[str], settings: Sequence[Settings], unnamed: str) ->
     identities = [(n, tuple(sorted(s.items()))) for n, s in zip(names, settings, strict=True)]
     labels: dict[Any, str] = {}
     for name, namesakes in collect(dict.fromkeys(identities), lambda pair: pair[0]).items():
-        keys = _fewest_keys([dict(own) for _, own in namesakes])
-        for identity in namesakes:
-            detail = _describe(dict(identity[1]), keys)
+        details = _details([dict(own) for _, own in namesakes])
+        for identity, detail in zip(namesakes, details, strict=True):
             label = f"{name} ({detail})" if name and detail else name or detail or unnamed
             while label in labels.values():
                 label += "'"
             labels[identity] = label
     return [labels[identity] for identity in identities]
+
+
+def _details(settings: Sequence[Settings]) -> list[str]:
+    """Where many keys are needed, each names only those on which it departs from the most."""
+    keys = _fewest_keys(settings)
+    if len(keys) <= _MOST_KEYS:
+        return [_describe(own, keys) for own in settings]
+    usual = {key: statistics.mode(own.get(key) for own in settings) for key in keys}
+    departures = [[key for key in keys if own.get(key) != usual[key]] for own in settings]
+    return [
+        _describe(own, found) or "base" for own, found in zip(settings, departures, strict=True)
+    ]
 
 
 def _fewest_keys(settings: Sequence[Settings]) -> list[str]:

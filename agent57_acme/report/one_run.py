@@ -60,7 +60,7 @@ def describe_run(result: Result, rule: str) -> Document:
             ],
         ),
     ]
-    subtitle = f"{result.group}, seed {run.config.run.seed}, in {run.path.resolve().name}. {rule}"
+    subtitle = f"{result.group}, seed {run.config.run.seed}. {rule}"
     return Document(result.environment, subtitle, _facts(result), _warnings(result), sections)
 
 

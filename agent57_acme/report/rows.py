@@ -55,8 +55,7 @@ def read_evaluations(
     Scores come from here, so the step count of every line is read. Several evaluators report out
     of order: given the spans that were `repeated`, a step back is a resume only within those.
     """
-    lines = path.read_bytes().split(b"\n") if path.is_file() else []
-    steps = np.array([_steps_of(line) for line in lines])
+    lines, steps = _lines_and_steps(path.read_bytes() if path.is_file() else b"")
     (indices,) = np.nonzero(steps <= limit)
     steps = steps[indices]
     kept = _not_repeated_later(steps)
@@ -88,6 +87,15 @@ def _sample(file: BinaryIO, end: int, count: int) -> dict[int, Row]:
     while (start := file.tell()) < end and (line := file.readline()):
         lines[start] = line
     return _parse(lines.items())
+
+
+def _lines_and_steps(content: bytes) -> tuple[list[bytes], np.ndarray]:
+    """One search of the whole is quicker, and will do if no line is torn."""
+    lines = content.split(b"\n")
+    found = _STEPS.findall(content, 0, len(content) - len(lines[-1]))
+    if len(found) == len(lines) - 1 == content.count(b"}\n"):
+        return lines, np.array([*map(float, found), _steps_of(lines[-1])])
+    return lines, np.array([_steps_of(line) for line in lines])
 
 
 def _steps_of(line: bytes) -> float:

@@ -59,7 +59,7 @@ def score_runs(runs: Sequence[Run], at_steps: int | None) -> list[Result]:
 def scoring_rule(at_steps: int | None) -> str:
     rule = "A run's score is the mean undiscounted return of its last evaluation"
     if at_steps is None:
-        return f"{rule}, which is the final one if the run has finished."
+        return f"{rule}."
     return (
         f"{rule} within {at_steps:,} environment steps, or of its final one if that was its budget."
     )

@@ -45,3 +45,12 @@ def test_a_linked_run_counts_once_and_a_repeated_seed_is_flagged(tmp_path):
     (tmp_path / "loop").symlink_to(tmp_path)
     write_run(tmp_path / "b")
     assert [result.flags["d"] for result in results_of(tmp_path)] == ["2 runs have this seed"] * 2
+
+
+def test_ablations_are_named_by_what_each_changes(tmp_path):
+    write_run(tmp_path / "a")
+    changes = {"b": "learner.batch_size", "c": "learner.target_period", "d": "bandit.window"}
+    for name, setting in changes.items():
+        write_run(tmp_path / name, settings={setting: 40})
+    expected = {"a": "base", "b": "batch_size=40", "c": "target_period=40", "d": "bandit.window=40"}
+    assert labels(tmp_path) == expected
