@@ -25,6 +25,7 @@ from agent57_acme.environments.batch import BatchFactory
 from agent57_acme.errors import RunFailure
 from agent57_acme.replay.device import DeviceReplay, ring_rows
 from agent57_acme.replay.device_files import read_device_replay, write_device_replay
+from agent57_acme.report import write_run_report
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.display import say
 from agent57_acme.runs.monitor import Monitor, StopReason
@@ -79,6 +80,7 @@ class SingleProcessRun:
             self._directory, self._networks, self._make_batch, self._plan.cores, signalled
         )
         self._monitor.finish("signal" if signalled() else reason, evaluation)
+        write_run_report(self._directory.path)
 
     def _train(self, signalled: Callable[[], bool]) -> StopReason:
         def stop_reason() -> StopReason | None:

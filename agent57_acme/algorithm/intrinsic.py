@@ -22,7 +22,7 @@ class Transitions(NamedTuple):
 class IntrinsicReward:
     """No intrinsic reward, and the base of every other. Override what you need.
 
-    `init`, `reward` and `loss` run under `jax.jit`. The learner trains `params` on `loss`, takes
+    `init`, `reward`, `revise` and `loss` run under `jax.jit`. The learner trains `params` on `loss`, takes
     the new `statistics` from it, and ships both to the actors and to checkpoints. With
     `network.subtract_background`, byte images arrive as floats: 4 × (frame - mean frame).
     """
@@ -49,6 +49,16 @@ class IntrinsicReward:
     ) -> tuple[jax.Array, Tree, Metrics]:
         """Returns the reward [B] for arriving at `observation`, the new state and metrics [B]."""
         return jnp.zeros(first.shape), state, {}
+
+    def revise(
+        self,
+        params: Tree,
+        statistics: Tree,
+        observation: Tree,  # [N, ...]
+        stored: jax.Array,  # [N]; what `reward` gave the actor, perhaps long ago.
+    ) -> jax.Array:  # [N]
+        """Returns the reward to learn from, if `intrinsic.recompute_lifelong` is on."""
+        return stored
 
     def loss(
         self, params: Tree, statistics: Tree, transitions: Transitions

@@ -49,8 +49,11 @@ def update(
     observation = networks.spec.nest(sequences.observation)
     background = update_background(weights.background, observation, state.updates)
     sequences = sequences._replace(observation=subtract_background(background, observation))
+    revised = None
+    if config.intrinsic.recompute_lifelong:
+        revised = revised_rewards(networks, weights, sequences)
     gradients, output = jax.grad(sequence_loss, argnums=1, has_aux=True)(
-        networks, weights.q, state.target, sequences, probability
+        networks, weights.q, state.target, sequences, probability, revised
     )
     gradients, norms = clip_each_network(gradients, config.learner.max_gradient_norm)
     change, q_optimiser = _q_optimiser(config).update(gradients, state.q_optimiser)
@@ -84,6 +87,7 @@ def sequence_loss(
     target: QParams,
     sequences: Sequences,
     probability: jax.Array,  # [B]
+    intrinsic_reward: jax.Array | None = None,  # [T, B]; for the targets, if not the stored one.
 ) -> tuple[jax.Array, LossOutput]:
     """Unrolls from the stored state, burns in without gradient, and returns the Q loss."""
     config = networks.config
@@ -95,7 +99,22 @@ def sequence_loss(
         _, states = networks.q.unroll(jax.lax.stop_gradient(params), states, *warm_up)
     observation, steps = _window(sequences, slice(burn_in, None))
     values, _ = networks.q.unroll(params, states, observation, steps)
+    if intrinsic_reward is not None:
+        steps = steps._replace(intrinsic_reward=intrinsic_reward[burn_in:])
     return q_loss(values[0], values[1], steps, probability, config)
+
+
+def revised_rewards(networks: Networks, weights: Weights, sequences: Sequences) -> jax.Array:
+    """Returns intrinsic rewards [T, B] by today's novelty. The LSTM still sees the stored ones."""
+    scale, stored = networks.config.intrinsic.scale, unpack(sequences.packed_steps).intrinsic_reward
+    observation = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), sequences.observation)
+    revised = networks.intrinsic.revise(
+        weights.intrinsic_params,
+        weights.intrinsic_statistics,
+        observation,
+        stored.T.ravel() / (scale or 1),
+    )
+    return scale * revised.reshape(stored.T.shape).T
 
 
 def learning_rate(config: LearnerConfig, updates: Array) -> jax.Array:

@@ -53,10 +53,14 @@ class NeverGiveUp(IntrinsicReward):
     ) -> tuple[jax.Array, Tree, Metrics]:
         embedding = self._embedding.apply(params["embedding"], observation)
         episodic, state = episodic_reward(state, embedding, first, self._config.neighbours)
-        alpha = self._lifelong.multiplier(params["predictor"], statistics, observation)
-        lifelong = jnp.clip(alpha, 1, self._config.max_lifelong)
+        lifelong = self._multiplier(params, statistics, observation)
         metrics = {"episodic_novelty": episodic, "lifelong_novelty": lifelong}
-        return episodic * lifelong, state, metrics
+        return episodic * (1 if self._config.recompute_lifelong else lifelong), state, metrics
+
+    def revise(
+        self, params: Tree, statistics: Tree, observation: Tree, stored: jax.Array
+    ) -> jax.Array:
+        return stored * self._multiplier(params, statistics, observation)
 
     def loss(
         self, params: Tree, statistics: Tree, transitions: Transitions
@@ -77,3 +81,7 @@ class NeverGiveUp(IntrinsicReward):
         accuracy = jnp.sum(weight * (logits.argmax(axis=-1) == transitions.action))
         metrics = {**metrics, "action_loss": action_loss, "action_accuracy": accuracy}
         return rnd_loss + action_loss, (statistics, metrics)
+
+    def _multiplier(self, params: Tree, statistics: Tree, observation: Tree) -> jax.Array:
+        alpha = self._lifelong.multiplier(params["predictor"], statistics, observation)
+        return jnp.clip(alpha, 1, self._config.max_lifelong)

@@ -43,6 +43,11 @@ class RandomDistillation(IntrinsicReward):
     ) -> tuple[jax.Array, Tree, Metrics]:
         return _in_deviations(self._error(params, statistics, observation), statistics), state, {}
 
+    def revise(
+        self, params: Tree, statistics: Tree, observation: Tree, stored: jax.Array
+    ) -> jax.Array:
+        return _in_deviations(self._error(params, statistics, observation), statistics)
+
     def multiplier(self, params: Tree, statistics: Tree, observation: Tree) -> jax.Array:  # [B]
         """Returns α = 1 + (error - mean) / std, and 1 before the first update."""
         error = self._error(params, statistics, observation)

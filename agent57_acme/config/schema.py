@@ -84,6 +84,7 @@ class NetworkConfig(_Section):
         ((32, 8, 4), (64, 4, 2), (64, 3, 1)), "Image encoder: [channels, kernel, stride] a layer."
     )
     subtract_background: bool = _setting(False, "Subtract the mean frame from byte images.")
+    standardise_floats: bool = _setting(False, "Scale other float inputs by their running spread.")
     mlp: Widths = _setting((256,), "Encoder of all other observations: hidden widths.")
     torso_width: Width = _setting(512, "Units between the encoder and the LSTM.")
     lstm_width: Width = _setting(512, "LSTM units.")
@@ -131,6 +132,9 @@ class IntrinsicConfig(_Section):
     neighbours: Whole = _setting(10, "Nearest embeddings compared.", ge=1, le=256)
     rnd_width: Width = _setting(128, "Outputs of the random network.")
     max_lifelong: Positive = _setting(5.0, "Upper clip of the lifelong multiplier.", ge=1)
+    recompute_lifelong: bool = _setting(
+        False, "The learner measures lifelong novelty anew, since the actor's grows stale."
+    )
     transitions: Size = _setting(5, "Transitions of each sequence that train these networks.")
     learning_rate: Positive = _setting(5e-4, "Adam's step size for these networks.")
     l2_weight: NonNegative = _setting(1e-5, "Their L2 penalty.")

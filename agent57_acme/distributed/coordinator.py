@@ -12,6 +12,7 @@ from agent57_acme.distributed.budget import Budget
 from agent57_acme.distributed.job import Job
 from agent57_acme.distributed.link import POLL_SECONDS, CoordinatorLink, Orders, Phase
 from agent57_acme.distributed.pulse import beat
+from agent57_acme.report import write_run_report
 from agent57_acme.runs.display import say
 from agent57_acme.runs.monitor import Monitor, StopReason
 from agent57_acme.runs.policy import final_evaluation
@@ -52,6 +53,7 @@ class CoordinatorNode:
             job.directory, self._networks, job.make_batch, job.plan.cores, _signalled
         )
         self._monitor.finish("signal" if _signalled() else reason, final)
+        write_run_report(job.directory.path)
         lp.stop()
 
     def _follow(self, phase: Phase, done: Callable[[], bool], seconds: float = math.inf) -> None:

@@ -67,8 +67,10 @@ class TimestepReader:
         try:
             array = np.array(values, spec.dtype).reshape(len(values))
         except (ValueError, TypeError, OverflowError):
-            odd = next((value for value in values if not isinstance(value, float)), values[0])
-            raise unusable(self._config, f"{field} is {odd!r:.80}, not one number") from None
+            if len(values) == 1:
+                problem = f"{field} is {values[0]!r:.80}, not one number"
+                raise unusable(self._config, problem) from None
+            array = np.concatenate([self._scalars(field, [x], default, spec) for x in values])
         self._check_bounds(field, array, spec)
         return array
 

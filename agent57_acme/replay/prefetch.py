@@ -33,13 +33,15 @@ class PrefetchingSource:
         self._on_device: queue.Queue[Sample] = queue.Queue(maxsize=1)
         self._priorities: queue.Queue[tuple[Array, Array]] = queue.Queue()
         self._closed = threading.Event()
-        self._threads = [
+        self._threads: list[Background] = []
+
+    def sample(self) -> Sample | None:
+        """The threads start at the first call, since a reader of an empty table cannot be ended."""
+        self._threads = self._threads or [
             Background("read_batches", self._read),
             Background("copy_batches", self._copy),
             Background("send_priorities", self._send),
         ]
-
-    def sample(self) -> Sample | None:
         for thread in self._threads:
             thread.check()
         try:
@@ -51,10 +53,11 @@ class PrefetchingSource:
         self._priorities.put((keys, priorities))
 
     def close(self) -> None:
-        """Ends the threads, but for a reader blocked in the iterator: that ends with its server."""
+        """Ends the threads, and lets go of the iterator, which may hold a whole table."""
         self._closed.set()
-        for thread in self._threads[1:]:
+        for thread in self._threads:
             thread.join(timeout=5)
+        self._batches = iter(())
 
     def _read(self) -> None:
         for sample in self._batches:

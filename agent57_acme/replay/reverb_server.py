@@ -40,10 +40,13 @@ class PrivateServer:
             raise
 
     def make_client(self) -> reverb.Client:
-        return self._server.localhost_client()
+        return reverb.Client(f"localhost:{self.port}")
 
     def stop(self) -> None:
-        self._server.stop()
+        """Also frees the tables and their threads, which last as long as Reverb's object."""
+        if hasattr(self, "_server"):
+            self._server.stop()
+            del self._server
 
 
 def restrict_to_interface(port: int, interface: str) -> None:
