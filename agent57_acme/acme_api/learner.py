@@ -76,3 +76,4 @@ class AcmeLearner(acme.Learner):
 
     def close(self) -> None:
         self._source.close()
+        self._client = None  # Its channel holds sockets.

@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 
 from agent57_acme.algorithm import arms
-from agent57_acme.algorithm.background import subtract_background
 from agent57_acme.algorithm.intrinsic import Metrics
 from agent57_acme.algorithm.networks import Networks, Weights
 from agent57_acme.algorithm.policy import draw, epsilon_greedy, mix_streams, pick
@@ -34,12 +33,12 @@ def act(
 ) -> tuple[ActingState, Step, jax.Array, Metrics]:
     """Returns the new state, the completed step, the values [B, S, A] and metrics [B]."""
     config = networks.config
-    observation = subtract_background(weights.background, observation)
+    observation, for_novelty = networks.views(weights.background, observation)
     novelty, intrinsic_state, metrics = networks.intrinsic.reward(
         weights.intrinsic_params,
         weights.intrinsic_statistics,
         state.intrinsic,
-        observation,
+        for_novelty,
         step.first,
     )
     step = step._replace(

@@ -1,39 +1,30 @@
-"""Running statistics of observations, which networks then see against that background.
+"""Subtracts the mean frame, so that networks see what moves and not the scenery.
 
 Most of an Atari frame never changes. Left in, it makes all frames' features nearly equal, and
-the first thousands of updates go on telling them apart. In a vector of floats, likewise, numbers
-in small units are drowned by those in large ones.
+the first thousands of updates go on telling them apart.
 """
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
-from agent57_acme.algorithm.encoder import is_categorical, is_image
+from agent57_acme.algorithm.encoder import is_byte_image
 from agent57_acme.algorithm.spec import Spec
 from agent57_acme.algorithm.steps import Tree
 from agent57_acme.config.schema import NetworkConfig
 
-Background = dict[str, jax.Array]  # Means by position among the leaves, and some variances.
+Background = dict[str, jax.Array]  # Mean frames by their leaf's position, and `standardising`'s.
 
-_CONTRAST = 4.0  # What is left of a frame is sparse and faint.
+_CONTRAST = 4.0  # What is left is sparse and faint.
 _MIN_RATE = 1e-3
-_VARIANCE = "_variance"
-_MIN_VARIANCE = 1e-8
-_MAX_DEVIATIONS = 5.0
 
 
 def initial_background(spec: Spec, config: NetworkConfig) -> Background:
-    """Follows `subtract_background` for byte images, and `standardise_floats` for floats."""
-    background = {}
-    for index, part in enumerate(jax.tree.leaves(spec.observations)):
-        frame = is_image(part, config) and part.dtype == np.uint8 and not is_categorical(part)
-        if frame and config.subtract_background:
-            background[str(index)] = jnp.zeros(part.shape)
-        if part.dtype.kind == "f" and config.standardise_floats:
-            background[str(index)] = jnp.zeros(part.shape)
-            background[f"{index}{_VARIANCE}"] = jnp.ones(part.shape)
-    return background
+    """Returns a mean frame for each byte image, if `subtract_background` is on."""
+    return {
+        str(index): jnp.zeros(part.shape)
+        for index, part in enumerate(jax.tree.leaves(spec.observations))
+        if config.subtract_background and is_byte_image(part, config)
+    }
 
 
 def update_background(
@@ -41,30 +32,26 @@ def update_background(
     observation: Tree,  # [B, T, ...]
     updates: jax.Array,
 ) -> Background:
-    """Averages equally at first, then with slow forgetting. Of frames, each sequence's first."""
-    rate, background = jnp.maximum(1 / (updates + 1), _MIN_RATE), dict(background)
+    """Averages each sequence's first frame."""
+    rate, parts = averaging_rate(updates), jax.tree.leaves(observation)
+    return background | {
+        str(index): mean + rate * (parts[index][:, 0].mean(axis=0) - mean)
+        for index, mean in _frames(background).items()
+    }
 
-    def follow(key: str, value: jax.Array) -> None:
-        background[key] = background[key] + rate * (value - background[key])
 
-    for index, part in enumerate(jax.tree.leaves(observation)):
-        if f"{index}{_VARIANCE}" in background:
-            part = part.astype(jnp.float32)
-            follow(str(index), part.mean(axis=(0, 1)))
-            follow(f"{index}{_VARIANCE}", jnp.mean((part - background[str(index)]) ** 2, (0, 1)))
-        elif str(index) in background:
-            follow(str(index), part[:, 0].mean(axis=0))
-    return background
+def averaging_rate(updates: jax.Array) -> jax.Array:
+    """Weighs batches equally at first, and then forgets slowly."""
+    return jnp.maximum(1 / (updates + 1), _MIN_RATE)
 
 
 def subtract_background(background: Background, observation: Tree) -> Tree:
-    """Returns floats in standard deviations, and byte images as floats in the units of bytes."""
+    """Returns those images as floats, still in the units of bytes."""
     parts, structure = jax.tree.flatten(observation)
-    for index, part in enumerate(parts):
-        if f"{index}{_VARIANCE}" in background:
-            spread = jnp.sqrt(background[f"{index}{_VARIANCE}"] + _MIN_VARIANCE)
-            deviations = (part - background[str(index)]) / spread
-            parts[index] = jnp.clip(deviations, -_MAX_DEVIATIONS, _MAX_DEVIATIONS)
-        elif str(index) in background:
-            parts[index] = _CONTRAST * (part - background[str(index)])
+    for index, mean in _frames(background).items():
+        parts[index] = _CONTRAST * (parts[index] - mean)
     return jax.tree.unflatten(structure, parts)
+
+
+def _frames(background: Background) -> dict[int, jax.Array]:
+    return {int(key): mean for key, mean in background.items() if key.isdigit()}

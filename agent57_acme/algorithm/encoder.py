@@ -26,7 +26,7 @@ def encode(observation: Tree, spec: Tree, config: NetworkConfig) -> jax.Array:
     dtype = compute_dtype(config)
     features, vectors = [], []
     for part, part_spec in zip(jax.tree.leaves(observation), jax.tree.leaves(spec), strict=True):
-        numbers = _to_numbers(part, part_spec, dtype)
+        numbers = _to_numbers(part, part_spec, config).astype(dtype)
         if is_image(part_spec, config):
             features.append(_convolve(_channels_last(numbers, part_spec), config))
         else:
@@ -47,6 +47,10 @@ def is_image(spec: specs.Array, config: NetworkConfig) -> bool:
     for _, kernel, stride in config.convolutions:
         side = (side - kernel) // stride + 1
     return side >= 1
+
+
+def is_byte_image(spec: specs.Array, config: NetworkConfig) -> bool:
+    return is_image(spec, config) and spec.dtype == np.uint8 and not is_categorical(spec)
 
 
 def is_categorical(spec: specs.Array) -> bool:
@@ -83,22 +87,22 @@ def parameters_follow_inputs() -> Iterator[None]:
         yield
 
 
-def _to_numbers(part: jax.Array, spec: specs.Array, dtype: Any) -> jax.Array:
+def _to_numbers(part: jax.Array, spec: specs.Array, config: NetworkConfig) -> jax.Array:
+    if jnp.issubdtype(part.dtype, jnp.floating) and not is_byte_image(spec, config):
+        return part  # Integers too, once they are standardised.
     if is_categorical(spec):
-        return _one_hot(part, spec).astype(dtype)
-    if spec.dtype == np.uint8:
-        return (part.astype(jnp.float32) * (1 / 255)).astype(dtype)
-    return part.astype(dtype)
+        return one_hot(part, spec)
+    return part.astype(jnp.float32) * (1 / 255) if spec.dtype == np.uint8 else part
 
 
-def _one_hot(part: jax.Array, spec: specs.BoundedArray) -> jax.Array:
-    """Turns [N, ..., C] into [N, ..., categories of all C channels]. A grid has one channel."""
+def one_hot(part: jax.Array, spec: specs.BoundedArray) -> jax.Array:
+    """Turns [..., C] into [..., categories of all C channels]. A grid has one channel."""
     shape = spec.shape if len(spec.shape) in (1, 3) else (*spec.shape, 1)
     lowest, highest = (
         np.broadcast_to(bound, spec.shape).reshape(-1, shape[-1]).astype(int)
         for bound in (spec.minimum, spec.maximum)
     )
-    channels = part.reshape(len(part), *shape).astype(jnp.int32)
+    channels = part.reshape(*part.shape[: part.ndim - len(spec.shape)], *shape).astype(jnp.int32)
     bounds = enumerate(zip(lowest.min(axis=0), highest.max(axis=0), strict=True))
     return jnp.concatenate(
         [channels[..., c, None] == jnp.arange(low, high + 1) for c, (low, high) in bounds], axis=-1

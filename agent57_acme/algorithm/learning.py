@@ -7,11 +7,12 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from agent57_acme.algorithm.background import subtract_background, update_background
+from agent57_acme.algorithm.background import update_background
 from agent57_acme.algorithm.intrinsic import Metrics, Transitions
 from agent57_acme.algorithm.loss import LossOutput, q_loss
 from agent57_acme.algorithm.networks import Networks, Weights
 from agent57_acme.algorithm.q_network import QParams
+from agent57_acme.algorithm.standardising import update_moments
 from agent57_acme.algorithm.steps import Array, Sequences, Step, Tree, is_transition, unpack
 from agent57_acme.config.schema import Config, LearnerConfig
 
@@ -48,10 +49,13 @@ def update(
     config, weights = networks.config, state.weights
     observation = networks.spec.nest(sequences.observation)
     background = update_background(weights.background, observation, state.updates)
-    sequences = sequences._replace(observation=subtract_background(background, observation))
+    background = update_moments(networks.spec, background, observation, state.updates)
+    sequences, for_novelty = (
+        sequences._replace(observation=view) for view in networks.views(background, observation)
+    )
     revised = None
     if config.intrinsic.recompute_lifelong:
-        revised = revised_rewards(networks, weights, sequences)
+        revised = revised_rewards(networks, weights, for_novelty)
     gradients, output = jax.grad(sequence_loss, argnums=1, has_aux=True)(
         networks, weights.q, state.target, sequences, probability, revised
     )
@@ -60,7 +64,7 @@ def update(
     q = optax.apply_updates(weights.q, change)
 
     key, transitions_key = jax.random.split(state.key)
-    transitions = choose_transitions(sequences, transitions_key, config.intrinsic.transitions)
+    transitions = choose_transitions(for_novelty, transitions_key, config.intrinsic.transitions)
     gradients, (statistics, intrinsic_metrics) = jax.grad(networks.intrinsic.loss, has_aux=True)(
         weights.intrinsic_params, weights.intrinsic_statistics, transitions
     )

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from agent57_acme.algorithm.background import Background, initial_background
+from agent57_acme.algorithm.background import Background, initial_background, subtract_background
 from agent57_acme.algorithm.intrinsic import IntrinsicReward
 from agent57_acme.algorithm.ngu import NeverGiveUp
 from agent57_acme.algorithm.q_network import QNetworks, QParams
 from agent57_acme.algorithm.rnd import RandomDistillation
 from agent57_acme.algorithm.spec import Spec, make_spec
+from agent57_acme.algorithm.standardising import initial_moments, standardise
 from agent57_acme.algorithm.steps import Tree
 from agent57_acme.config import Config
 from agent57_acme.errors import InputError, nearest
@@ -55,7 +56,15 @@ class Networks:
         q_key, intrinsic_key = jax.random.split(key)
         params, statistics = self.intrinsic.init(intrinsic_key)
         background = initial_background(self.spec, self.config.network)
+        background |= initial_moments(self.spec, self.config.network)
         return Weights(self.q.init(q_key), params, statistics, background)
+
+    def views(self, background: Background, observation: Tree) -> tuple[Tree, Tree]:
+        """Returns `observation` as the Q networks see it, and as the intrinsic reward does."""
+        plain = subtract_background(background, observation)
+        standardised = standardise(self.spec, background, plain)
+        built_in = self.config.intrinsic.reward in _BUILT_IN_REWARDS
+        return standardised, standardised if built_in else plain
 
     def weight_shapes(self) -> Weights:
         return jax.eval_shape(self.init, jax.ShapeDtypeStruct((2,), jnp.uint32))

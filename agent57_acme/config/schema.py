@@ -84,7 +84,9 @@ class NetworkConfig(_Section):
         ((32, 8, 4), (64, 4, 2), (64, 3, 1)), "Image encoder: [channels, kernel, stride] a layer."
     )
     subtract_background: bool = _setting(False, "Subtract the mean frame from byte images.")
-    standardise_floats: bool = _setting(False, "Scale other float inputs by their running spread.")
+    standardise_inputs: bool = _setting(
+        False, "The encoder sees all but byte images in running standard deviations."
+    )
     mlp: Widths = _setting((256,), "Encoder of all other observations: hidden widths.")
     torso_width: Width = _setting(512, "Units between the encoder and the LSTM.")
     lstm_width: Width = _setting(512, "LSTM units.")

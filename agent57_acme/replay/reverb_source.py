@@ -20,6 +20,10 @@ class ReverbSource(PrefetchingSource):
         self._client = client
         super().__init__(batches, self._mutate, config.learner.devices)
 
+    def close(self) -> None:
+        super().close()
+        self._client = None
+
     def _mutate(self, keys: np.ndarray, priorities: np.ndarray) -> None:
         if self._client:
             whole_keys = np.ascontiguousarray(keys).view(np.uint64)[:, 0]

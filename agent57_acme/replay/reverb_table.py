@@ -67,6 +67,7 @@ class ReverbWriter:
         self._client, self._stopping = client, stopping
         self._blocks = config.replay.sequence_blocks
         self._writer: reverb.TrajectoryWriter | None = None
+        self._histories: list[collections.deque[list[object]]] = []
         self._stopwatch, self._inserted = Stopwatch(), 0
 
     def write(self, block: Block) -> None:
@@ -106,16 +107,15 @@ class ReverbWriter:
     def close(self) -> None:
         if self._writer:
             self._writer.close()
-            self._writer = None
+        self._writer = self._client = None
+        self._histories.clear()
 
     def _open(self, environments: int, columns: int) -> reverb.TrajectoryWriter:
         alive = environments * self._blocks
         self._writer = self._client.trajectory_writer(alive, get_signature_timeout_ms=None)
         for column in range(columns):
             self._writer.configure((column,), num_keep_alive_refs=alive, max_chunk_length=1)
-        self._histories: list[collections.deque[list[object]]] = [
-            collections.deque(maxlen=self._blocks) for _ in range(environments)
-        ]
+        self._histories = [collections.deque(maxlen=self._blocks) for _ in range(environments)]
         return self._writer
 
 

@@ -57,7 +57,8 @@ class RunDirectory:
             if name.startswith(_FIXED_SECTIONS) and name not in _FREE and value != saved[name]:
                 raise InputError(
                     f"{self.path} holds a run with {name} = {saved[name]!r}, which cannot change "
-                    f"to {value!r}. Choose another --run-dir for a new run."
+                    f"to {value!r}. Choose another --run-dir for a new run, or continue this one "
+                    f"with --config {self._config}."
                 )
 
     def claim(self, config: Config, spec: Spec) -> Spec:

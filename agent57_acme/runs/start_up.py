@@ -39,7 +39,7 @@ def _describe(plan: Plan, networks: Networks) -> list[str]:
     config, replay = plan.config, plan.config.replay
     place = "GPU" if plan.learner_on_gpu else "CPU"
     lines = [
-        f"{config.env.name}: {config.actor.count} x {config.actor.environments} environments, "
+        f"{config.env.name or 'Training'}: {config.actor.count} x {config.actor.environments} environments, "
         f"learner on the {place}, {plan.cores} cores, launch {config.run.launch}.",
         check_memory(plan, networks),
     ]

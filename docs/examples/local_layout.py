@@ -25,10 +25,10 @@ agent = LocalLayout(
     # The layout counts steps where the settings count sequences.
     min_replay_size=config.replay.min_sequences * config.replay.block_length,
     samples_per_insert=config.replay.samples_per_insert / config.replay.block_length,
-    counter=counting.Counter(counter, "learner", time_delta=0),
+    counter=counter,
     workdir="runs/local_layout",  # Acme's checkpointer saves here, and restores from here.
 )
 logger = loggers.TerminalLogger("train", print, time_delta=5)
-acme.EnvironmentLoop(environment, agent, counter, logger).run(num_steps=steps)
+acme.EnvironmentLoop(environment, agent, logger=logger).run(num_steps=steps)
 agent.save()
-print(f"Made {counter.get_counts()['learner_steps']} updates")
+print(f"Made {counter.get_counts()['steps']} updates")

@@ -120,9 +120,12 @@ def test_an_unfit_host_is_refused_before_anything_is_written(site):
     shutil.copytree(REPOSITORY / "agent57_acme", other / "agent57_acme")
     with (other / "agent57_acme/errors.py").open("a") as file:
         file.write("# One line more.\n")
+    python = other / "python"
+    python.write_text(f'#!/bin/sh\nPYTHONPATH="{other}" exec "{sys.executable}" "$@"\n')
+    python.chmod(0o755)
     address = site.workers[0].address
     for host, phrase in [
-        ({"name": address, "directory": str(other)}, "different version"),
+        ({"name": address, "python": str(python)}, "different version"),
         ({"name": address, "python": "/no/python; true"}, "cannot run agent57_acme"),
         ({"name": site.stranger.address}, "Cannot reach"),
     ]:

@@ -85,7 +85,7 @@ def test_an_actor_stuck_in_its_environment_is_blamed_and_the_starved_learner_is_
 
 @each_launch
 def test_a_nan_reward_ends_the_run_at_once_and_is_named(shell, launch):
-    command = shell.train(*COIN, *ENDLESS, *faulty("nan"), "--launch", launch).expect_exit(2)
+    command = shell.train(*COIN, *ENDLESS, *faulty("bad_reward"), "--launch", launch).expect_exit(2)
     assert "Environment 'fragile_room:make': reward holds nan" in command.stderr
     assert "Traceback" not in command.stderr
     assert "Restart" not in command.stdout

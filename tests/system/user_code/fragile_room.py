@@ -16,7 +16,7 @@ class FragileRoom(RandomCoin):
         self.steps_left -= 1
         if self.steps_left:
             return super().step(action)
-        if self._fault == "nan":
+        if self._fault == "bad_reward":
             return super().step(action)._replace(reward=float("nan"))
         if self._fault == "hang":
             time.sleep(3600)
