@@ -23,62 +23,59 @@ import psutil
 from acme import wrappers
 from acme.agents.jax import r2d2
 from acme.jax import networks as acme_networks
-from acme.jax.networks import embedding
+from acme.jax.networks import duelling, embedding
 
-from agent57_acme import machine
+from agent57_acme import machine, make_environment
 from agent57_acme.config import Config, load_config
-from benchmarks.acme_agent import OneEnvironment
+from agent57_acme.config.schema import NetworkConfig
 from benchmarks.common import Results
 
 _PATIENCE_SECONDS = 1200  # Its static unroll takes minutes to compile.
 
 
-class TimedEnvironment(OneEnvironment):
+class TimedEnvironment(wrappers.EnvironmentWrapper):
     """Notes the time of every hundredth step in a file."""
 
     def __init__(self, config: Config, log: Path) -> None:
-        super().__init__(config)
-        self._log = log
+        super().__init__(wrappers.SinglePrecisionWrapper(make_environment(config.env.name, config)))
+        self._log, self._steps = log, 0
 
     def step(self, action: Any) -> dm_env.TimeStep:
-        if self.steps % 100 == 99:
+        self._steps += 1
+        if self._steps % 100 == 0:
             with self._log.open("a") as file:
                 file.write(f"{time.time()}\n")
         return super().step(action)
 
 
 class Network(acme_networks.R2D2AtariNetwork):
-    def __init__(self, actions: int) -> None:
+    def __init__(self, spec: Any, config: NetworkConfig) -> None:
+        actions = spec.actions.num_values
         super().__init__(actions)
-        layers = [lambda x: x / 255, acme_networks.AtariTorso(), hk.Linear(512), jax.nn.relu]
+        if len(spec.observations.observation.shape) == 3:
+            encoder = [lambda x: x / 255, acme_networks.AtariTorso()]
+        else:
+            encoder = [hk.nets.MLP(config.mlp, activate_final=True)]
+        layers = [*encoder, hk.Linear(config.torso_width), jax.nn.relu]
         self._embed = embedding.OAREmbedding(hk.Sequential(layers), actions)
+        self._core = hk.LSTM(config.lstm_width)
+        self._duelling_head = duelling.DuellingMLP(actions, hidden_sizes=[config.head_width])
 
 
-def _make_networks(batch_size: int, output: Path, spec: Any) -> Any:
-    logging.getLogger().addHandler(logging.FileHandler(output))  # Launchpad buffers stderr.
-    machine.prepare_process("cpu", machine.available_cores())  # The same allocator and cache.
-    actions = spec.actions.num_values
+def make_networks(config: Config, spec: Any) -> Any:
+    network = functools.partial(Network, spec, config.network)
     return r2d2.make_networks(
         spec,
-        forward_fn=lambda x, state: Network(actions)(x, state),
-        initial_state_fn=lambda batch=None: Network(actions).initial_state(batch),
-        unroll_fn=lambda x, state: Network(actions).unroll(x, state),
-        batch_size=batch_size,
+        forward_fn=lambda x, state: network()(x, state),
+        initial_state_fn=lambda batch=None: network().initial_state(batch),
+        unroll_fn=lambda x, state: network().unroll(x, state),
+        batch_size=config.learner.batch_size,
     )
 
 
-def _make_environment(config: Config, log: Path, evaluation: bool) -> dm_env.Environment:
-    return wrappers.ObservationActionRewardWrapper(TimedEnvironment(config, log))
-
-
-def _launch(config: Config, folder: Path) -> None:
-    os.setsid()
-    os.chdir(Path(__file__).parent.parent)  # Nodes import this module from the current directory.
-    descriptor = os.open(folder / "output", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-    os.dup2(descriptor, 1)
-    os.dup2(descriptor, 2)
+def settings_like(config: Config) -> r2d2.R2D2Config:
     replay, batch_size = config.replay, config.learner.batch_size
-    settings = r2d2.R2D2Config(
+    return r2d2.R2D2Config(
         burn_in_length=replay.burn_in_length,
         trace_length=replay.sequence_length - replay.burn_in_length - 1,
         sequence_period=replay.block_length,
@@ -93,12 +90,30 @@ def _launch(config: Config, folder: Path) -> None:
         prefetch_size=1,
         num_parallel_calls=1,
     )
-    make_environment = functools.partial(_make_environment, config, folder / "steps")
+
+
+def _make_networks(config: Config, output: Path, spec: Any) -> Any:
+    logging.getLogger().addHandler(logging.FileHandler(output))  # Launchpad buffers stderr.
+    machine.prepare_process("cpu", machine.available_cores())  # The same allocator and cache.
+    return make_networks(config, spec)
+
+
+def _make_environment(config: Config, log: Path, evaluation: bool) -> dm_env.Environment:
+    return wrappers.ObservationActionRewardWrapper(TimedEnvironment(config, log))
+
+
+def _launch(config: Config, folder: Path) -> None:
+    os.setsid()
+    os.chdir(Path(__file__).parent.parent)  # Nodes import this module from the current directory.
+    descriptor = os.open(folder / "output", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    os.dup2(descriptor, 1)
+    os.dup2(descriptor, 2)
+    factory = functools.partial(_make_environment, config, folder / "steps")
     agent = r2d2.DistributedR2D2FromConfig(
-        environment_factory=make_environment,
-        environment_spec=acme.make_environment_spec(make_environment(False)),
-        network_factory=functools.partial(_make_networks, batch_size, folder / "output"),
-        config=settings,
+        environment_factory=factory,
+        environment_spec=acme.make_environment_spec(factory(False)),
+        network_factory=functools.partial(_make_networks, config, folder / "output"),
+        config=settings_like(config),
         seed=0,
         num_actors=config.actor.count,
         workdir=str(folder),

@@ -42,6 +42,8 @@ def cpu_cases(seconds: float) -> Iterator[Case]:
     yield Case("learner/agent57/plain", "learner.against_plain", ("agent57", short, seconds))
     yield Case("learner/agent57/alone", "learner.alone", ("agent57", _PAPER_ON_CPU, seconds))
     yield Case("learner/fast,laptop", "learner.alone", ("fast,laptop", {}, seconds))
+    for name in ("random_coin", "bsuite:catch", "gym:CartPole-v1", "gym:MiniGrid-DoorKey-5x5-v0"):
+        yield Case(f"environment/{name}", "python_environment.overhead", (name, seconds / 2))
     yield Case("replay/device", "replay.on_device", ("ms_pacman", "agent57", seconds / 2))
     for name, presets in _TASKS:
         yield _run_case(f"run/single/{name}", name, presets, {"run.launch": "single"}, 2 * seconds)
@@ -56,8 +58,20 @@ def stack_cases(seconds: float) -> Iterator[Case]:
     cores = machine.available_cores()
     for name, presets in _TASKS:
         yield _run_case(f"run/local_mp/{name}", name, presets, {}, 2 * seconds)
-        arguments = (name, presets, 2 * seconds)
-        yield Case(f"run/acme_agent/{name}", "acme_agent.environment_loop", arguments, cores)
+        arguments = (name, presets, {}, 2 * seconds)
+        yield Case(f"run/acme_agent/{name}", "acme_agent.ours", arguments, cores)
+    for name, presets, sizes in (
+        ("random_coin", "r2d2,small", {}),
+        ("pong", "r2d2", _PAPER_ON_CPU),
+    ):
+        for side in ("ours", "acmes"):
+            arguments = (name, presets, sizes, 4 * seconds)
+            yield Case(f"loop/{name}/{side}", f"acme_agent.{side}", arguments, cores)
+    yield Case("faults", "faults.kill_at_random", (50, 0))
+    soak = _train_arguments("ms_pacman", "fast,laptop", {"run.checkpoint_seconds": 20})
+    yield Case("soak", "soak.turnovers", (soak, round(4000 * seconds), 10))
+    paper = _PAPER_ON_CPU | {"learner.batch_size": 64, "replay.min_sequences": 64}
+    yield Case("saving/paper", "soak.saving", (_train_arguments("ms_pacman", "agent57", paper), 1))
     yield _run_case("paper/agent57", "ms_pacman", "agent57", _PAPER_ON_CPU, 10 * seconds)
     for actors in (1, 2):
         settings, name = {**_PAPER_ON_CPU, "actor.count": actors}, f"paper/r2d2/{actors}_actors"

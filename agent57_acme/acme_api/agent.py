@@ -1,6 +1,8 @@
 """The whole agent in one process, for Acme's `EnvironmentLoop`."""
 
+import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import acme
@@ -8,7 +10,7 @@ import dm_env
 import jax
 from acme.utils import counting, loggers
 
-from agent57_acme.acme_api.builder import Agent57Builder
+from agent57_acme.acme_api.builder import WEIGHTS, Agent57Builder
 from agent57_acme.agent.pacing import Pacer
 from agent57_acme.algorithm.learning import LearnerState
 from agent57_acme.algorithm.networks import Weights, make_networks
@@ -19,7 +21,10 @@ from agent57_acme.replay.reverb_server import PrivateServer
 
 
 class Agent57(acme.Actor, acme.VariableSource, acme.Saveable):
-    """An actor that learns in `update`, from a Reverb server of its own. Close it when done."""
+    """An actor that learns from a Reverb server of its own. Close it when done.
+
+    The updates that one call of `update` starts run in a thread while the environment steps on.
+    """
 
     def __init__(
         self,
@@ -43,7 +48,10 @@ class Agent57(acme.Actor, acme.VariableSource, acme.Saveable):
         counter = counting.Counter(counter, "learner", time_delta=0)
         self._learner = builder.make_learner(learner_key, self._networks, batches, client, counter)
         self._adder = builder.make_adder(client)
-        self._actor = builder.make_actor(actor_key, self._networks, self._adder, self._learner)
+        self._published = _Published(self._learner)
+        self._actor = builder.make_actor(actor_key, self._networks, self._adder, self._published)
+        self._thread, self._closing = ThreadPoolExecutor(1, "learner"), threading.Event()
+        self._learning = self._thread.submit(self._learn, 0)
         self._pacer, self._block_length = Pacer(config), config.replay.block_length
         self._steps = self._paid_steps = 0
         self._ready = False
@@ -60,42 +68,74 @@ class Agent57(acme.Actor, acme.VariableSource, acme.Saveable):
         self._actor.observe(action, next_timestep)
 
     def update(self, wait: bool = False) -> None:
-        """Makes the updates that `replay.samples_per_insert` asks for."""
+        """Starts the updates that `replay.samples_per_insert` asks for, after any earlier ones."""
         steps = self._steps - self._paid_steps
         if self._ready:
             self._paid_steps = self._steps
-            for _ in range(self._pacer.updates_due(steps)):
-                self._learner.step()
+            if due := self._pacer.updates_due(steps):
+                self._learning.result()
+                self._learning = self._thread.submit(self._learn, due)
         elif steps >= self._block_length:  # Asking the server costs more than a step.
             self._paid_steps = self._steps
             self._adder.reset()
             self._ready = self._learner.replay_is_ready()
+        if wait:
+            self._learning.result()
         self._actor.update(wait)
 
     def evaluation_actor(self) -> acme.Actor:
         """Returns an actor that plays arm 0, records nothing and follows this agent's weights."""
         self._key, key = jax.random.split(self._key)
-        return self._builder.make_actor(key, self._networks, variable_source=self._learner)
+        return self._builder.make_actor(key, self._networks, variable_source=self)
 
     def get_variables(self, names: Sequence[str]) -> list[Weights]:
+        self._learning.result()
         return self._learner.get_variables(names)
 
     def save(self) -> LearnerState:
+        self._learning.result()
         return self._learner.save()
 
     def restore(self, state: LearnerState) -> None:
+        self._learning.result()
         self._learner.restore(state)
+        self._published.refresh()
         self._actor.update(wait=True)
 
     def close(self) -> None:
         """Stops the server and every thread. Evaluation actors keep working."""
-        self._learner.log()
-        self._adder.writer.close()
-        self._learner.close()
-        self._server.stop()
+        try:
+            self._learning.result()
+            self._learner.log()
+        finally:
+            self._closing.set()
+            self._thread.shutdown()
+            self._adder.writer.close()
+            self._learner.close()
+            self._server.stop()
 
     def __enter__(self) -> "Agent57":
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _learn(self, updates: int) -> None:
+        for _ in range(updates):
+            if not self._closing.is_set():
+                self._learner.step()
+        self._published.refresh()
+
+
+class _Published(acme.VariableSource):
+    """The weights as of the last finished updates, which an actor can take without waiting."""
+
+    def __init__(self, learner: acme.VariableSource) -> None:
+        self._learner = learner
+        self.refresh()
+
+    def refresh(self) -> None:
+        (self._weights,) = self._learner.get_variables([WEIGHTS])
+
+    def get_variables(self, names: Sequence[str]) -> list[Weights]:
+        return [self._weights for _ in names]

@@ -19,7 +19,8 @@ from agent57_acme.algorithm.steps import STEP_WIDTH, Step, Tree, columns, pack, 
 
 WeightSource = Callable[[], Weights]  # Returns the same object for as long as none is newer.
 InfoSource = Callable[[int], dict[str, float]]
-_FIRST, _LAST = int(dm_env.StepType.FIRST), int(dm_env.StepType.LAST)
+_FIRST, _MID, _LAST = map(int, dm_env.StepType)
+_ACTION = Step._fields.index("action")
 
 
 class Actor:
@@ -46,10 +47,11 @@ class Actor:
         self._fetched: Weights | None = None
         self._inputs = np.zeros((environments, STEP_WIDTH + 2), np.float32)  # Then ε and noise.
         self._step = columns(self._inputs)
-        self._returns, self._lengths = np.zeros(environments), np.zeros(environments, np.int64)
+        self._returns, self._lengths = np.zeros(environments), [0] * environments
         self._credited = np.zeros(environments)  # The part of each return paid to earlier arms.
         self._calls = self._reported_calls = self._env_steps = 0
         self._episodes: list[Episode] = []
+        self._on_accelerator = jax.default_backend() != "cpu"
         self._metric_names: tuple[str, ...] = ()
         self._metric_sums: np.ndarray | float = 0.0
 
@@ -72,11 +74,12 @@ class Actor:
             self._recorder.add_observation(timestep.observation, self._state.core)
             self.stopwatch.lap("replay")
         self._track_episodes(timestep, info)
-        self._inputs[:, -1] = self._rng.random(len(self._inputs))
+        self._inputs[:, -1] = self._rng.random(len(self._lengths))
         self._state, self._outputs = _act_packed(
             self.networks, self.weights, self._state, timestep.observation, self._inputs.copy()
         )
-        self._outputs.rows.copy_to_host_async()
+        if self._on_accelerator:
+            self._outputs.rows.copy_to_host_async()
         self._calls += 1
         self.stopwatch.lap("inference")
 
@@ -87,7 +90,7 @@ class Actor:
             self._recorder.set_outcome(self._rows)
         self._metric_names = tuple(self._outputs.metric_names)
         self._metric_sums = self._metric_sums + self._rows[:, -len(self._metric_names) :]
-        self._step.previous_action[:] = columns(self._rows).action
+        self._step.previous_action[:] = self._rows[:, _ACTION]
         self.stopwatch.lap("inference")
         return self._step.previous_action.astype(np.int32)
 
@@ -127,30 +130,32 @@ class Actor:
         return report
 
     def _track_episodes(self, timestep: dm_env.TimeStep, info: InfoSource) -> None:
-        first, last = timestep.step_type == _FIRST, timestep.step_type == _LAST
-        step = self._step
-        step.first[:], step.last[:] = first, last
+        step, period = self._step, self.networks.config.actor.arm_period
+        step.first.fill(0)
+        step.last.fill(0)
         step.discount[:], step.extrinsic_reward[:] = timestep.discount, timestep.reward
         self._returns += timestep.reward
-        self._lengths += 1
-        self._env_steps += len(first)
-        overdue = self._lengths % self.networks.config.actor.arm_period == 0
-        for index in (first | last | overdue).nonzero()[0].tolist():
-            if first[index]:
+        self._env_steps += len(self._lengths)
+        for index, kind in enumerate(timestep.step_type.tolist()):
+            self._lengths[index] += 1
+            if kind == _MID and self._lengths[index] % period:
+                continue
+            step.first[index], step.last[index] = kind == _FIRST, kind == _LAST
+            if kind == _FIRST:
                 step.previous_action[index], step.extrinsic_reward[index] = -1, 0
                 self._returns[index] = self._lengths[index] = 0
                 self._env_steps -= 1
             else:
                 earned = float(self._returns[index] - self._credited[index])
                 self.behaviour.end_episode(self.episode_so_far(index)._replace(total_reward=earned))
-            if last[index]:
+            if kind == _LAST:
                 self._episodes.append(self.episode_so_far(index)._replace(info=info(index)))
             else:
                 step.arm[index], self._inputs[index, -2] = self.behaviour.begin_episode(index)
                 self._credited[index] = self._returns[index]
 
     def episode_so_far(self, environment: int) -> Episode:
-        arm, length = int(self._step.arm[environment]), int(self._lengths[environment])
+        arm, length = int(self._step.arm[environment]), self._lengths[environment]
         return Episode(environment, arm, float(self._returns[environment]), length)
 
 

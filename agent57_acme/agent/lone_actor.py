@@ -19,6 +19,10 @@ class LoneActor:
         self.batched, self._spec = actor, actor.networks.spec
         self._arrival: dm_env.TimeStep | None = dm_env.restart(None)
         self._chosen: Any = None
+        actions = self._spec.actions
+        self._actions = np.arange(
+            int(actions.minimum), int(actions.maximum) + 1, dtype=actions.dtype
+        )
         self._reader = TimestepReader(self._spec, actor.networks.config.env)
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
@@ -51,8 +55,7 @@ class LoneActor:
         if timestep.first() and not self.batched.records:
             self.batched.refresh_weights()
         self.batched.observe(self._reader.read([timestep]))
-        actions = self._spec.actions
-        return actions.dtype.type(int(self.batched.actions()[0]) + int(actions.minimum))
+        return self._actions[self.batched.actions()[0]]
 
 
 def make_evaluation_actor(

@@ -4,7 +4,6 @@ import collections
 import functools
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from agent57_acme.agent.protocols import Block, BlockWriter
@@ -34,10 +33,9 @@ class Recorder:
             width = STEP_WIDTH + self._networks.q.streams * self._networks.spec.action_count
             self._observations = self._networks.spec.blank_observation(*self._shape)
             self._rows = np.empty((*self._shape, width), np.float32)
-            self._core_state = jnp.copy(core_state)
-        for block, part in zip(
-            *map(jax.tree.leaves, (self._observations, observation)), strict=True
-        ):
+            self._parts = jax.tree.leaves(self._observations)
+            self._core_state = np.array(core_state)  # The next step overwrites it.
+        for block, part in zip(self._parts, jax.tree.leaves(observation), strict=True):
             block[:, self._time] = part
         self._time += 1
 

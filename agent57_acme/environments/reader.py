@@ -12,8 +12,6 @@ from agent57_acme.algorithm.spec import Categories, Path, Spec, field_name, part
 from agent57_acme.config.schema import EnvConfig
 
 MAX_REWARD = 1e15  # Squared errors stay within float32.
-_REWARD = specs.BoundedArray((), np.float64, -MAX_REWARD, MAX_REWARD)
-_DISCOUNT = specs.BoundedArray((), np.float32, 0, 1)
 
 
 class TimestepReader:
@@ -21,7 +19,7 @@ class TimestepReader:
         self._config, self._structure = config, jax.tree.structure(spec.observations)
         parts = parts_by_path(spec.observations)
         self._parts = [
-            (path, field_name(path), part, jax.dtypes.canonicalize_dtype(part.dtype))
+            (path, field_name(path), (part, jax.dtypes.canonicalize_dtype(part.dtype)))
             for path, part in parts.items()
         ]
         self._keys: dict[Path, set[Any]] = {}  # Of each container, outermost first.
@@ -38,11 +36,11 @@ class TimestepReader:
         values: dict[Path, Sequence[Any]] = {(): observations}
         for path, keys in self._keys.items():
             values |= self._open(path, keys, values[path])
-        arrays = [self._array(field, values[path], *rest) for path, field, *rest in self._parts]
+        arrays = [self._array(name, values[path], *part) for path, name, part in self._parts]
         return dm_env.TimeStep(
-            step_type=np.array(kinds, np.int32),
-            reward=self._scalars("reward", rewards, 0.0, _REWARD),
-            discount=self._scalars("discount", discounts, 1.0, _DISCOUNT),
+            step_type=np.fromiter(kinds, np.int32, len(kinds)),
+            reward=np.array(self._scalars("reward", rewards, 0.0, -MAX_REWARD, MAX_REWARD)),
+            discount=np.array(self._scalars("discount", discounts, 1.0, 0, 1), np.float32),
             observation=self._structure.unflatten(arrays),
         )
 
@@ -61,18 +59,19 @@ class TimestepReader:
         )
 
     def _scalars(
-        self, field: str, values: Sequence[Any], default: float, spec: specs.BoundedArray
-    ) -> np.ndarray:
-        values = [default if value is None else value for value in values]
-        try:
-            array = np.array(values, spec.dtype).reshape(len(values))
-        except (ValueError, TypeError, OverflowError):
-            if len(values) == 1:
-                problem = f"{field} is {values[0]!r:.80}, not one number"
-                raise unusable(self._config, problem) from None
-            array = np.concatenate([self._scalars(field, [x], default, spec) for x in values])
-        self._check_bounds(field, array, spec)
-        return array
+        self, field: str, values: Sequence[Any], default: float, low: float, high: float
+    ) -> list[float]:
+        """Plain floats, since NumPy's calls would cost more than a small environment's step."""
+        numbers = []
+        for value in values:
+            try:
+                number = default if value is None else _to_float(value)
+            except (AttributeError, ValueError, TypeError, OverflowError):
+                raise unusable(self._config, f"{field} is {value!r:.80}, not one number") from None
+            if not low <= number <= high:
+                raise unusable(self._config, f"{field} holds {number}, outside {low:g} to {high:g}")
+            numbers.append(number)
+        return numbers
 
     def _array(self, field: str, values: Sequence[Any], spec: Any, dtype: np.dtype) -> np.ndarray:
         try:
@@ -85,7 +84,7 @@ class TimestepReader:
             raise unusable(self._config, f"{field} has shape {found}, but its spec {spec.shape}")
         if array.dtype != dtype:
             array = self._convert(field, array, dtype)
-        if dtype.kind == "f" and not np.isfinite(array).all():
+        if dtype.kind == "f" and np.count_nonzero(np.isfinite(array)) < array.size:
             odd = array[~np.isfinite(array)][0]
             raise unusable(self._config, f"{field} holds {odd}, which is not a finite {dtype}")
         if isinstance(spec, Categories | specs.DiscreteArray):
@@ -109,3 +108,8 @@ class TimestepReader:
             if spec.maximum.ndim:
                 bounds = f"{spec.minimum} to {spec.maximum}"
             raise unusable(self._config, f"{field} holds {array[~within][0]}, outside {bounds}")
+
+
+def _to_float(value: Any) -> float:
+    """Takes an array of one element, but no text."""
+    return (value.item() if hasattr(value, "item") else value).__float__()

@@ -38,7 +38,7 @@ def test_it_works_with_acmes_counter_logger_observers_and_variable_client():
         train(environment, agent, 300, counter=counter, logger=loop_log, observers=watching)
         client.update_and_wait()
         assert largest_difference(client.params.q, before.q) > 0
-        assert counter.get_counts()["learner_steps"] == agent.save().updates > 10
+        assert 10 < agent.save().updates == counter.get_counts()["learner_steps"]
     assert np.isfinite(learner_log.data[-1]["loss"])
     assert 0 <= loop_log.data[-1]["action_norm_avg"] <= 3
 
