@@ -37,6 +37,8 @@ class NeverGiveUp(IntrinsicReward):
             "embedding": self._embedding.init(keys[1], self._spec.blank_observation(1)),
             "classifier": self._classifier.init(keys[2], pair),
         }
+        if not self._config.learn_embedding:  # Out of reach of gradients and of the L2 penalty.
+            statistics["embedding"] = params.pop("embedding")
         return params, statistics
 
     def initial_state(self, batch: int, carried: dict[str, float]) -> EpisodicMemory:
@@ -51,7 +53,7 @@ class NeverGiveUp(IntrinsicReward):
     def reward(
         self, params: Tree, statistics: Tree, state: Tree, observation: Tree, first: jax.Array
     ) -> tuple[jax.Array, Tree, Metrics]:
-        embedding = self._embedding.apply(params["embedding"], observation)
+        embedding = self._embed(params, statistics, observation)
         episodic, state = episodic_reward(state, embedding, first, self._config.neighbours)
         lifelong = self._multiplier(params, statistics, observation)
         metrics = {"episodic_novelty": episodic, "lifelong_novelty": lifelong}
@@ -69,11 +71,9 @@ class NeverGiveUp(IntrinsicReward):
             params["predictor"], statistics, transitions
         )
         pair = [
-            self._embedding.apply(params["embedding"], observation)
+            self._embed(params, statistics, observation)
             for observation in (transitions.observation, transitions.next_observation)
         ]
-        if not self._config.learn_embedding:
-            pair = jax.lax.stop_gradient(pair)
         logits = self._classifier.apply(params["classifier"], jnp.concatenate(pair, axis=-1))
         weight = transitions.valid / jnp.maximum(transitions.valid.sum(), 1)
         surprise = optax.softmax_cross_entropy_with_integer_labels(logits, transitions.action)
@@ -81,6 +81,10 @@ class NeverGiveUp(IntrinsicReward):
         accuracy = jnp.sum(weight * (logits.argmax(axis=-1) == transitions.action))
         metrics = {**metrics, "action_loss": action_loss, "action_accuracy": accuracy}
         return rnd_loss + action_loss, (statistics, metrics)
+
+    def _embed(self, params: Tree, statistics: Tree, observation: Tree) -> jax.Array:
+        home = params if self._config.learn_embedding else statistics
+        return self._embedding.apply(home["embedding"], observation)
 
     def _multiplier(self, params: Tree, statistics: Tree, observation: Tree) -> jax.Array:
         alpha = self._lifelong.multiplier(params["predictor"], statistics, observation)
