@@ -37,7 +37,7 @@ run: $(BUILT)
 	$(BIN)/agent57 train $(if $(NAMES_A_TASK),,$(DEFAULT_TASK)) $(ARGS)
 
 test: $(BUILT)
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 3 $(ARGS)
 
 lint: $(BUILT)
 	$(BIN)/ruff check .

@@ -67,6 +67,7 @@ def stack_cases(seconds: float) -> Iterator[Case]:
         for side in ("ours", "acmes"):
             arguments = (name, presets, sizes, 4 * seconds)
             yield Case(f"loop/{name}/{side}", f"acme_agent.{side}", arguments, cores)
+    yield Case("saving/full_replay", "replay.saving_when_full", ("ms_pacman", "agent57"))
     yield Case("faults", "faults.kill_at_random", (50, 0))
     soak = _train_arguments("ms_pacman", "fast,laptop", {"run.checkpoint_seconds": 20})
     yield Case("soak", "soak.turnovers", (soak, round(4000 * seconds), 10))

@@ -87,7 +87,7 @@ class QNetworks:
 
     def torso_metrics(self, params: QParams, observation: Tree) -> Metrics:
         """Returns the means of a plug-in torso's metrics, in the first network, over [N, ...]."""
-        measure = hk.without_apply_rng(hk.transform(self._torso))
+        measure: Any = hk.without_apply_rng(hk.transform(self._torso))
         _, metrics = measure.apply(params[self.names[0]], observation)
         return {name: jnp.mean(value) for name, value in metrics.items()}
 

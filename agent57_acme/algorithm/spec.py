@@ -93,7 +93,8 @@ def map_parts(function: Callable[[Path, Any], Any], tree: Tree, path: Path = ())
 
 def parts_by_path(tree: Tree) -> dict[Path, Any]:
     """Returns the leaves of `tree` in JAX's order."""
-    paths = jax.tree.structure(tree).flatten_up_to(map_parts(lambda path, _: path, tree))
+    structure: Any = jax.tree.structure(tree)
+    paths = structure.flatten_up_to(map_parts(lambda path, _: path, tree))
     return dict(zip(paths, jax.tree.leaves(tree), strict=True))
 
 

@@ -41,7 +41,7 @@ class TimestepReader:
             step_type=np.fromiter(kinds, np.int32, len(kinds)),
             reward=np.array(self._scalars("reward", rewards, 0.0, -MAX_REWARD, MAX_REWARD)),
             discount=np.array(self._scalars("discount", discounts, 1.0, 0, 1), np.float32),
-            observation=self._structure.unflatten(arrays),
+            observation=jax.tree.unflatten(self._structure, arrays),
         )
 
     def _open(self, path: Path, keys: set[Any], containers: Sequence[Any]) -> dict[Path, list[Any]]:

@@ -40,5 +40,5 @@ def read_device_replay(replay: DeviceReplay, folder: Path) -> int:
             replay.clear()
             raise ValueError(f"{path.name}: {error}") from error
         leaves = [np.asarray(arrays[str(index)]) for index in range(len(arrays))]
-        replay.extend(structure.unflatten(leaves))
+        replay.extend(jax.tree.unflatten(structure, leaves))
     return replay.recount()

@@ -5,7 +5,7 @@ import json
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -99,9 +99,7 @@ class Checkpoints:
     def load_bandits(self) -> Bandits:
         return self._read(_read_bandits) if self.exists() else {}
 
-    def load_policy(
-        self, networks: Networks, which: Literal["newest", "best"] = "newest"
-    ) -> tuple[Weights, Progress]:
+    def load_policy(self, networks: Networks, which: str = "newest") -> tuple[Weights, Progress]:
         if which == "newest":
             arrays, progress = self._read(
                 lambda folder: (_read_arrays(folder / _WEIGHTS), _read_progress(folder))

@@ -139,5 +139,5 @@ class RunDirectory:
 def _lock(path: Path) -> None:
     """A forked child lets go at once, so the lock ends with this process however it ends."""
     descriptors = [os.open(path, os.O_RDONLY)]
-    os.register_at_fork(after_in_child=lambda: descriptors and os.close(descriptors.pop()))
+    os.register_at_fork(after_in_child=lambda: os.close(descriptors.pop()) if descriptors else None)
     fcntl.flock(descriptors[0], fcntl.LOCK_EX | fcntl.LOCK_NB)

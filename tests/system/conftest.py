@@ -7,8 +7,13 @@ from driving import COIN, EXAMPLES, LIST_IMPORTS, USER_CODE, Shell
 @pytest.fixture(scope="session")
 def make_shell(tmp_path_factory):
     """Commands share a compilation cache, see no GPU and write to temporary folders only."""
-    folders = ("HOME", "TMPDIR", "XDG_CACHE_HOME")
+    folders = ("HOME", "TMPDIR")
     environment = os.environ | {name: str(tmp_path_factory.mktemp(name)) for name in folders}
+    base = tmp_path_factory.getbasetemp()  # Each xdist worker has its own, under the session's.
+    environment["XDG_CACHE_HOME"] = str(
+        base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    )
+    environment["XLA_FLAGS"] = "--xla_backend_optimization_level=0"  # Tiny runs end sooner so.
     environment |= {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
     environment |= {"PYTHONPATH": f"{USER_CODE}{os.pathsep}{EXAMPLES}"}
     environment.pop("JAX_COMPILATION_CACHE_DIR", None)

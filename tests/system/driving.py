@@ -34,6 +34,7 @@ each_launch = pytest.mark.parametrize(
 COIN = ("--env", "random_coin", "--config", "debug", "--actors", "1")
 PONG = ("--env", "pong", "--config", "debug", "--actors", "2")
 ENDLESS = ("--steps", "1e9")
+OPTIMISED = {"XLA_FLAGS": ""}  # For runs that are to learn.
 LIST_IMPORTS = {"PYTHONPROFILEIMPORTTIME": "1"}
 
 

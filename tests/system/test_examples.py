@@ -2,7 +2,7 @@
 
 import re
 
-from driving import COIN, EXAMPLES, REPOSITORY, each_launch, needs_stack
+from driving import COIN, EXAMPLES, OPTIMISED, REPOSITORY, each_launch, needs_stack
 
 PLUG_INS = (
     "intrinsic.reward=count_bonus:CountBonus",
@@ -41,7 +41,9 @@ def test_a_gymnasium_environment_trains_logs_its_info_and_deploys(shell):
 
 @needs_stack
 def test_the_agent_solves_catch_under_the_environment_loop(shell):
-    command = shell.python(EXAMPLES / "environment_loop.py", "small", 20_000).expect_exit(0)
+    command = shell.python(
+        EXAMPLES / "environment_loop.py", "small", 20_000, **OPTIMISED
+    ).expect_exit(0)
     assert float(re.findall(r"Return (\S+) after \d+ updates", command.stdout)[0]) > 0.8
 
 

@@ -7,7 +7,7 @@ import shutil
 import jax
 import numpy as np
 import pytest
-from driving import AGENT57, COIN, PONG, REPOSITORY, needs_stack
+from driving import AGENT57, COIN, OPTIMISED, PONG, REPOSITORY, needs_stack
 
 from agent57_acme.algorithm.learning import initial_learner_state
 from agent57_acme.algorithm.networks import Networks
@@ -109,7 +109,9 @@ def test_the_program_ends_properly_under_stock_launchpad(shell):
 @pytest.mark.timeout(1000)
 def test_the_task_of_make_run_is_learnt(shell):
     task = ("--env", "random_coin", "--config", "small", "--set", "run.target_return=0.9")
-    command = shell.train(*task, "--seed", 0, "--minutes", 14).expect_exit(0, seconds=960)
+    command = shell.train(*task, "--seed", 0, "--minutes", 14, **OPTIMISED).expect_exit(
+        0, seconds=960
+    )
     summary = shell.run.summary
     assert (summary["status"], summary["stopped_by"]) == ("finished", "target"), command.stdout
     assert "replay" in shell.run.node_pids()

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 import tomli_w
-from driving import AGENT57, COIN, ENDLESS, REPOSITORY, USER_CODE, contents, needs_stack
+from driving import AGENT57, COIN, ENDLESS, OPTIMISED, REPOSITORY, USER_CODE, contents, needs_stack
 from network import make_hosts
 
 from agent57_acme.cluster.file import load_cluster
@@ -46,7 +46,7 @@ class Site:
             tomli_w.dumps({"ssh_options": self._ssh_options, "hosts": hosts} | settings)
         )
         command = (AGENT57, "train", "--run-dir", shell.run.path, "--cluster", file, *arguments)
-        return shell.start(*self.head.enter, *command)
+        return shell.start(*self.head.enter, *command, **OPTIMISED)
 
     def open_ports(self, host, visitor=None):
         """Returns the ports of `host`, but for sshd's, at which `visitor` gets in."""
