@@ -146,6 +146,8 @@ class SingleProcessRun:
         if run.save_replay:
             with self._saved_replay.replace() as folder:
                 write_device_replay(self._replay, folder, self._plan.cores)
+        else:
+            self._saved_replay.discard()  # It would only grow stale.
         self._stopwatch.lap("checkpoint")
 
     def _seeds(self, role: str, number: int, batch: int) -> Seeds:

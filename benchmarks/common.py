@@ -53,3 +53,8 @@ def random_sequences(networks: Networks, batch: int, length: int) -> Sequences:
         networks.spec.blank_observation(batch, length),
     )
     return Sequences(observation, packed, np.zeros(networks.q.state_shape(batch), np.float32))
+
+
+def check(holds: bool, problem: object) -> None:
+    if not holds:
+        raise AssertionError(problem)

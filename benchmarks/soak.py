@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 
 from agent57_acme.config import Config
-from benchmarks.common import Results
+from benchmarks.common import Results, check
 from benchmarks.runs import read_rows, start
 
 
@@ -36,11 +36,15 @@ def turnovers(arguments: list[str], capacity: int, count: int) -> Results:
             process.wait()
     steps, seconds = (np.diff([row[key] for row, _ in marks]) for key in ("env_steps", "seconds"))
     (_, first), (_, last) = marks[0], marks[-1]
-    return {
-        "steps_per_second": " ".join(f"{rate:.0f}" for rate in steps / seconds),
+    rates = steps / seconds
+    results = {
+        "steps_per_second": " ".join(f"{rate:.0f}" for rate in rates),
         "megabytes": {n: " ".join(str(use[n][0] >> 20) for _, use in marks) for n in first},
         "cpu_us_per_step": {n: 1e6 * (last[n][1] - first[n][1]) / steps.sum() for n in first},
     }
+    check(abs(rates[-3:].mean() / rates[:3].mean() - 1) < 0.1, f"Throughput drifts: {results}")
+    check(all(last[n][0] < 1.05 * first[n][0] for n in first), f"Memory grows: {results}")
+    return results
 
 
 def saving(arguments: list[str], steps: int) -> Results:
@@ -59,8 +63,8 @@ def saving(arguments: list[str], steps: int) -> Results:
         (checkpoint,), (replay,) = (folder.glob(f"{p}/[0-9]*") for p in ("checkpoints", "replay"))
         weights_at, replay_at = checkpoint.stat().st_mtime, replay.stat().st_mtime
         first_file = min(path.stat().st_mtime for path in checkpoint.iterdir())
+        check(status == 143 and replay_at - signalled < 30, (status, replay_at - signalled))
         return {
-            "exit_status": status,
             "env_steps": row["env_steps"],
             "weights_saved_after_seconds": weights_at - signalled,
             "replay_saved_after_seconds": replay_at - signalled,

@@ -44,6 +44,7 @@ def cpu_cases(seconds: float) -> Iterator[Case]:
     yield Case("learner/fast,laptop", "learner.alone", ("fast,laptop", {}, seconds))
     for name in ("random_coin", "bsuite:catch", "gym:CartPole-v1", "gym:MiniGrid-DoorKey-5x5-v0"):
         yield Case(f"environment/{name}", "python_environment.overhead", (name, seconds / 2))
+    yield Case("faults/single", "faults.kill_at_random", (["--launch", "single"], 15, 0))
     yield Case("replay/device", "replay.on_device", ("ms_pacman", "agent57", seconds / 2))
     for name, presets in _TASKS:
         yield _run_case(f"run/single/{name}", name, presets, {"run.launch": "single"}, 2 * seconds)
@@ -68,7 +69,7 @@ def stack_cases(seconds: float) -> Iterator[Case]:
             arguments = (name, presets, sizes, 4 * seconds)
             yield Case(f"loop/{name}/{side}", f"acme_agent.{side}", arguments, cores)
     yield Case("saving/full_replay", "replay.saving_when_full", ("ms_pacman", "agent57"))
-    yield Case("faults", "faults.kill_at_random", (50, 0))
+    yield Case("faults/local_mp", "faults.kill_at_random", (["--actors", "2"], 50, 0))
     soak = _train_arguments("ms_pacman", "fast,laptop", {"run.checkpoint_seconds": 20})
     yield Case("soak", "soak.turnovers", (soak, round(4000 * seconds), 10))
     paper = _PAPER_ON_CPU | {"learner.batch_size": 64, "replay.min_sequences": 64}

@@ -62,3 +62,7 @@ class Report:
 
 def node_name(role: str, number: int) -> str:
     return f"{role}_{number}"
+
+
+def is_actor(node: str) -> bool:
+    return node.startswith("actor")

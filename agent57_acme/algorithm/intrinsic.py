@@ -22,8 +22,8 @@ class Transitions(NamedTuple):
 class IntrinsicReward:
     """No intrinsic reward, and the base of every other. Override what you need.
 
-    `init`, `reward`, `revise` and `loss` run under `jax.jit`. The learner trains `params` on `loss`, takes
-    the new `statistics` from it, and ships both to the actors and to checkpoints. With
+    All but `initial_state` and `carry` run under `jax.jit`. The learner trains `params` on `loss`,
+    takes the new `statistics` from it, and ships both to the actors and to checkpoints. With
     `network.subtract_background`, byte images arrive as floats: 4 × (frame - mean frame).
     """
 

@@ -16,6 +16,7 @@ from agent57_acme.config.schema import NetworkConfig
 
 _MIN_VARIANCE = 1e-8
 _MAX_DEVIATIONS = 5.0
+_MAX_SIZE = 1e15  # Squares stay within float32.
 
 
 def initial_moments(spec: Spec, config: NetworkConfig) -> Background:
@@ -61,7 +62,8 @@ def _tracked(spec: Spec, background: Background, observation: Tree) -> dict[int,
 
 
 def _as_floats(part: jax.Array, spec: specs.Array) -> jax.Array:
-    return jnp.asarray(one_hot(part, spec) if is_categorical(spec) else part, jnp.float32)
+    numbers = jnp.asarray(one_hot(part, spec) if is_categorical(spec) else part, jnp.float32)
+    return jnp.clip(numbers, -_MAX_SIZE, _MAX_SIZE)
 
 
 def _key(index: int) -> str:

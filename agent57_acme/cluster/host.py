@@ -12,6 +12,7 @@ from pathlib import Path
 import tomli
 
 from agent57_acme import compat, machine
+from agent57_acme.agent.protocols import is_actor
 from agent57_acme.algorithm.networks import Networks
 from agent57_acme.algorithm.spec import Spec
 from agent57_acme.cluster.wire import SILENCE_SECONDS, Message, Wire, identity
@@ -70,7 +71,7 @@ def _serve(wire: Wire, request: Message, config: Config, spec: Spec) -> None:
     from agent57_acme.distributed import job, program, supervisor
 
     names, cores = request["nodes"], machine.available_cores()
-    actors = sum(name.startswith("actor") for name in names)
+    actors = sum(map(is_actor, names))
     plan = Plan(config, False, cores, actors, len(names) - actors)
     compat.exempt_from_proxy(request["address"].rpartition(":")[0])
     no_disk = RunDirectory(os.devnull)  # Only the launching host's nodes use the directory.
@@ -92,7 +93,7 @@ def _serve(wire: Wire, request: Message, config: Config, spec: Spec) -> None:
                 return
             here.tick(elapsed)
     except supervisor.OutOfRestarts as error:  # This host may be at fault, so the run goes on.
-        wire.send(notice=str(error))
+        wire.send(notice=str(error), gave_up=True)
     except (InputError, RunFailure) as error:
         wire.send(failure=str(error), bad_input=isinstance(error, InputError))
     finally:

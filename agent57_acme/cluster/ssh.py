@@ -3,10 +3,12 @@
 import contextlib
 import functools
 import json
+import math
 import os
 import secrets
 import shlex
 import subprocess
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -96,6 +98,11 @@ class SshHost:
         self._backoff = Backoff(longest=10.0)
         self._ssh: subprocess.Popen[bytes] | None = None
         self._joined, self._complaint = False, ""
+        self._memory_seconds = config.run.stall_seconds
+        self._failure, self._failed_at = "", -math.inf
+
+    def recent_failure(self) -> str | None:
+        return self._failure if time.monotonic() - self._failed_at < self._memory_seconds else None
 
     def tick(self, elapsed: float, stopping: bool) -> None:
         if not self._ssh:
@@ -143,6 +150,8 @@ class SshHost:
             self._joined, self._complaint = True, ""
         if "notice" in message:
             self._notify(f"On {name}: {message['notice']}")
+        if "gave_up" in message:
+            self._failure, self._failed_at = f"On {name}: {message['notice']}", time.monotonic()
         if "failure" in message:
             kind = InputError if message["bad_input"] else RunFailure
             raise kind(f"On {name}: {message['failure']}")

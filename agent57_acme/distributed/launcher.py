@@ -6,15 +6,20 @@ Stock `local_mp` misses a dead node, exits 0 on Ctrl-C and leaves nodes behind w
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
+from agent57_acme.agent.protocols import is_actor
 from agent57_acme.distributed.job import Job
 from agent57_acme.distributed.program import build_program
 from agent57_acme.distributed.supervisor import Supervisor, bind, ticks
+from agent57_acme.errors import RunFailure
 
 _SAVE_SECONDS = 120.0  # A CPU may be in the middle of a long update.
 
 
 class OtherHost(Protocol):
     nodes: list[str]
+
+    def recent_failure(self) -> str | None:
+        """Says why the host has lately given up on one of its nodes, if it has."""
 
     def tick(self, elapsed: float, stopping: bool) -> None: ...
 
@@ -37,9 +42,9 @@ def launch(
         here, job.plan.config.run, str(directory.path), directory.logs, directory.add_notice
     )
     try:
-        _supervise(supervisor, hosts, signalled)
+        _supervise(supervisor, hosts, job.plan.actors_here > 0, signalled)
     except Exception:
-        if learner := supervisor.running.get("learner"):
+        if (learner := supervisor.running.get("learner")) and learner.pulse.has_begun:
             learner.process.terminate()
             learner.process.join(_SAVE_SECONDS)
         raise
@@ -50,7 +55,10 @@ def launch(
 
 
 def _supervise(
-    supervisor: Supervisor, hosts: Sequence[OtherHost], signalled: Callable[[], bool]
+    supervisor: Supervisor,
+    hosts: Sequence[OtherHost],
+    acts_here: bool,
+    signalled: Callable[[], bool],
 ) -> None:
     stopping = False
     for elapsed in ticks():
@@ -63,3 +71,6 @@ def _supervise(
             stopping = True
         for host in hosts:
             host.tick(elapsed, stopping)
+        failures = [h.recent_failure() for h in hosts if any(map(is_actor, h.nodes))]
+        if not acts_here and all(failures):
+            raise RunFailure(f"No host can keep its actors running. {failures[0]}")

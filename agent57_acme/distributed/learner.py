@@ -50,7 +50,7 @@ class LearnerNode:
         report = self._learner.take_report()
         self._link.wait_for(Phase.SAVE, _FINAL_COUNTS_SECONDS)
         self._save_checkpoint()
-        if self._link.orders.phase >= Phase.STOP:  # Else a node has failed, perhaps replay.
+        if self._link.run_is_stopping():  # Else a node has failed, perhaps replay.
             self._wait_for_replay_saver()
             self._start_saving_replay()
             self._wait_for_replay_saver()
@@ -95,7 +95,9 @@ class LearnerNode:
             with self._saved_replay.replace() as folder:
                 write_reverb_replay(self._client, folder)
 
-        if self._config.run.save_replay and self._replay_saver.join(0):
+        if not self._config.run.save_replay:
+            self._saved_replay.discard()  # It would only grow stale.
+        elif self._replay_saver.join(0):
             self._replay_saver.check()
             self._replay_saver = Background("save_replay", save)
 

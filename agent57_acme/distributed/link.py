@@ -13,7 +13,7 @@ import safetensors.numpy
 
 from agent57_acme.agent.protocols import Episode, Report
 from agent57_acme.distributed.channels import Broadcast, Mailbox
-from agent57_acme.distributed.pulse import beat
+from agent57_acme.distributed.pulse import beat, run_was_signalled
 from agent57_acme.replay.background import Background
 from agent57_acme.runs.arrays import name_arrays
 from agent57_acme.runs.checkpoints import Bandits, Progress
@@ -82,6 +82,10 @@ class NodeLink:
         self._thread.check()
         return self.orders.phase > Phase.TRAIN or self._signalled.is_set()
 
+    def run_is_stopping(self) -> bool:
+        """Whether all nodes are, in good order. The coordinator may be slow to say so."""
+        return self.orders.phase > Phase.TRAIN or run_was_signalled()
+
     def report(self, report: Report) -> None:
         self._outgoing.put(dataclasses.replace(report, node=self._name))
 
@@ -97,7 +101,7 @@ class NodeLink:
         """A node that leaves while the run goes on has failed it, however politely it was asked."""
         if self._signalled.is_set():
             self.wait_for(Phase.STOP, _GRACE_SECONDS)
-            if self.orders.phase == Phase.TRAIN:
+            if not self.run_is_stopping():
                 raise RuntimeError("This node got SIGTERM while the rest of the run went on.")
 
     def wait_for(self, phase: Phase, seconds: float) -> None:

@@ -38,7 +38,7 @@ class NodeProcess:
         self, name: str, node: Any, title: str, log: Path | None, stall_seconds: float
     ) -> None:
         """Starts `node`. Without a `log`, it writes to this process's standard error."""
-        self.name, self._log, self._pulse = name, log, Pulse(stall_seconds)
+        self.name, self._log, self.pulse = name, log, Pulse(stall_seconds)
         self._last_words: Any = multiprocessing.RawArray(ctypes.c_char, _MESSAGE_BYTES)
         arguments = (node, f"agent57 {name} {title}", os.getpid())
         self.process: Any = multiprocessing.get_context("fork").Process(
@@ -53,7 +53,7 @@ class NodeProcess:
     def check(self, elapsed: float) -> None:
         """Raises if the node has failed. A stalled one is killed."""
         status = self.process.exitcode
-        if status is None and (stall := self._pulse.stall(self.process.pid, elapsed)):
+        if status is None and (stall := self.pulse.stall(self.process.pid, elapsed)):
             os.kill(self.process.pid, signal.SIGUSR2)  # It logs where its threads are.
             time.sleep(0.2)
             self.kill()
@@ -71,6 +71,9 @@ class NodeProcess:
         raise Crash(self._describe(cause))
 
     def kill(self) -> None:
+        """Also ends what the node's environments have started."""
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
         self.process.kill()
         self.process.join()
 
@@ -88,10 +91,12 @@ class NodeProcess:
         status = _CRASHED
         try:
             machine.die_with(parent)
+            if self.name != "coordinator":  # It must stay in the terminal's foreground.
+                os.setpgrp()
             setproctitle.setproctitle(title)
             self._redirect_output()
             faulthandler.register(signal.SIGUSR2, file=2)
-            self._pulse.adopt()
+            self.pulse.adopt()
             WorkerManager(register_in_thread=True)  # Turns SIGTERM into `lp.stop_event`.
             for from_terminal in (signal.SIGINT, signal.SIGHUP):  # The launcher deals with these.
                 signal.signal(from_terminal, signal.SIG_IGN)

@@ -31,10 +31,11 @@ class Backoff:
         self._longest, self._due = longest, time.monotonic()
         self.failures = 0
 
-    def fail(self) -> float:
-        """Returns the seconds to wait."""
+    def fail(self, stuck_seconds: float = 0.0) -> float:
+        """Returns the seconds to wait. Time spent stalled is no sign of health."""
         now = time.monotonic()
-        self.failures = 1 if now - self._due >= _HEALTHY_SECONDS else self.failures + 1
+        was_healthy = now - stuck_seconds - self._due >= _HEALTHY_SECONDS
+        self.failures = 1 if was_healthy else self.failures + 1
         delay = min(_FIRST_DELAY_SECONDS * 2 ** min(self.failures - 1, 20), self._longest)
         self._due = now + delay
         return delay
@@ -64,20 +65,21 @@ class Supervisor:
                 if self._backoffs[name].is_over() and not (stopping and _is_replaceable(name)):
                     self._start(name)
                 continue
+            node = self.running[name]
+            if stopping:
+                node.pulse.announce_stop()
             try:
-                self.running[name].check(elapsed)
+                node.check(elapsed)
             except Crash as crash:
                 if not _is_replaceable(name):
                     raise
-                del self.running[name]
+                self.running.pop(name).kill()
                 if not stopping:
-                    self._plan_restart(name, crash)
+                    self._plan_restart(node, crash)
 
     def kill(self) -> None:
-        for node in self.running.values():
-            node.process.kill()
-        for node in self.running.values():
-            node.process.join()
+        for node in reversed(self.running.values()):
+            node.kill()
 
     def _start(self, name: str) -> None:
         log = self._logs / f"{name}.log" if self._logs else None
@@ -85,9 +87,12 @@ class Supervisor:
         patience = self._config.stall_seconds * (0.9 if name == "replay" else 1)
         self.running[name] = NodeProcess(name, self._nodes[name], self._title, log, patience)
 
-    def _plan_restart(self, name: str, crash: Crash) -> None:
-        backoff, limit = self._backoffs[name], self._config.max_restarts
-        delay, (cause, _, detail) = backoff.fail(), str(crash).partition("\n")
+    def _plan_restart(self, node: NodeProcess, crash: Crash) -> None:
+        backoff, limit = self._backoffs[node.name], self._config.max_restarts
+        delay, (cause, _, detail) = (
+            backoff.fail(node.pulse.stuck_seconds),
+            str(crash).partition("\n"),
+        )
         if backoff.failures > limit:
             raise OutOfRestarts(
                 f"{cause} It has had its {limit} restarts (run.max_restarts).\n{detail}"

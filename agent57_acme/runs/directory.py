@@ -1,6 +1,5 @@
 """The run directory: where things go, and whether a run may use it."""
 
-import fcntl
 import json
 import os
 import sys
@@ -10,11 +9,12 @@ from typing import Any, TextIO
 
 from agent57_acme.algorithm.spec import Spec
 from agent57_acme.config import Config, load_config
-from agent57_acme.config.rendering import to_toml
+from agent57_acme.config.rendering import as_saved, to_toml
 from agent57_acme.errors import InputError
 from agent57_acme.runs.checkpoints import FORMAT_VERSION, Checkpoints
 from agent57_acme.runs.files import append_line, write_atomically, write_json, writing
-from agent57_acme.runs.saved_replay import SavedReplay
+from agent57_acme.runs.lock import lock
+from agent57_acme.runs.saved_replay import SavedReplay, path_digest
 from agent57_acme.runs.spec_file import continued_spec, spec_from_json, spec_to_json
 
 _MARK = "agent57_acme_format"
@@ -52,7 +52,7 @@ class RunDirectory:
         if not self.checkpoints.exists():
             return
         self.checkpoints.load_progress()  # Raises if no checkpoint is whole.
-        saved, asked = self.load_config().flat(), config.flat()
+        saved, asked = self.load_config().flat(), as_saved(config).flat()
         for name, value in asked.items():
             if name.startswith(_FIXED_SECTIONS) and name not in _FREE and value != saved[name]:
                 raise InputError(
@@ -64,6 +64,7 @@ class RunDirectory:
     def claim(self, config: Config, spec: Spec) -> Spec:
         """Locks the directory while this process lives. Returns the spec to train with."""
         self.check(config)
+        settings = to_toml(config)
         usable = continued_spec(self.load_spec(), spec) if self.checkpoints.exists() else spec
         if usable is None:
             raise InputError(
@@ -72,7 +73,10 @@ class RunDirectory:
             )
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            _lock(self.path)
+            if not (earlier := self.read_summary()):
+                self.update_summary(status="running")  # It marks the directory as a run's.
+            self.logs.mkdir(exist_ok=True)
+            lock(self._notices, again=earlier.get("status") != "running")
         except BlockingIOError:
             raise InputError(f"Another run is using {self.path}.") from None
         except OSError as error:
@@ -80,10 +84,10 @@ class RunDirectory:
         self.update_summary(status="running")
         with writing(self.path):
             self.metrics.mkdir(exist_ok=True)
-            self.logs.mkdir(exist_ok=True)
-            self._tidy(config)
+            self._tidy(config, earlier.get("path_digest"))
+        self.update_summary(path_digest=path_digest(self.path))
         self._earlier_notices = self._notices.stat().st_size if self._notices.exists() else 0
-        write_atomically(self._config, to_toml(config).encode())
+        write_atomically(self._config, settings.encode())
         write_json(self._spec, spec_to_json(usable))
         return usable
 
@@ -123,21 +127,14 @@ class RunDirectory:
         file.seek(self._earlier_notices)
         return file
 
-    def _tidy(self, config: Config) -> None:
+    def _tidy(self, config: Config, earlier_digest: str | None) -> None:
         """Leaves only what a run with `config` may start from."""
         replay = self.saved_replay(config)
         if self.checkpoints.exists():
             for warning in self.checkpoints.set_aside_damaged():
                 print(warning, file=sys.stderr, flush=True)
-            replay.take_over(self.saved_replay(self.load_config()))
+            replay.take_over(SavedReplay(self.path, self.load_config(), earlier_digest))
         else:
             self.checkpoints.forget_best()
             replay.discard()
         replay.clear_scratch()
-
-
-def _lock(path: Path) -> None:
-    """A forked child lets go at once, so the lock ends with this process however it ends."""
-    descriptors = [os.open(path, os.O_RDONLY)]
-    os.register_at_fork(after_in_child=lambda: os.close(descriptors.pop()) if descriptors else None)
-    fcntl.flock(descriptors[0], fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from agent57_acme import machine
+from agent57_acme.agent.protocols import is_actor
 from agent57_acme.config import Config
 from agent57_acme.config.loading import replace
 from agent57_acme.errors import InputError
@@ -46,7 +47,7 @@ def make_plan(config: Config, elsewhere: Sequence[str] = ()) -> Plan:
         "actor.count": config.actor.count or actors,
         "actor.environments": config.actor.environments or (64 if acting_on_gpu else 16),
     }
-    remote_actors = sum(name.startswith("actor") for name in elsewhere)
+    remote_actors = sum(map(is_actor, elsewhere))
     evaluators_here = config.evaluation.evaluators - (len(elsewhere) - remote_actors)
     actors_here = counts["actor.count"] - remote_actors
     return Plan(replace(config, counts), learner_on_gpu, cores, actors_here, evaluators_here)

@@ -17,12 +17,17 @@ _MANIFEST = "replay.json"
 _LAYOUT = ("run.launch", "replay.block_length", "replay.burn_in_blocks", "replay.trained_blocks")
 
 
+def path_digest(run: Path) -> str:
+    return hashlib.sha256(bytes(run.resolve())).hexdigest()[:8]
+
+
 class SavedReplay:
-    def __init__(self, run: Path, config: Config) -> None:
-        self.path = run / "replay"
+    def __init__(self, run: Path, config: Config, digest: str | None = None) -> None:
+        """`digest` is that of the run's path when replay was saved, if it has since moved."""
+        self.path, self._digest = run / "replay", digest or path_digest(run)
         if config.run.replay_directory:  # Many runs may share it. It is relative to the run.
-            digest = hashlib.sha256(bytes(run.resolve())).hexdigest()[:8]
-            self.path = run / Path(config.run.replay_directory).expanduser() / f"replay-{digest}"
+            shared = run / Path(config.run.replay_directory).expanduser()
+            self.path = shared / f"replay-{self._digest}"
         self.scratch = self.path / ".reverb"  # Reverb deletes all else in its folder.
         self._shelf = Shelf(self.path)
         self._layout = {name: config.flat()[name] for name in _LAYOUT}
@@ -54,12 +59,13 @@ class SavedReplay:
             return f"Warning: replay starts empty, since {folders[-1]} is damaged ({error})."
 
     def take_over(self, earlier: "SavedReplay") -> None:
-        """Moves the copy here from where the run's earlier settings kept it."""
+        """Moves the copy here from where the run's earlier settings or path kept it."""
         folders = earlier._shelf.folders()
         if folders and earlier.path.resolve() != self.path.resolve():
             with self._shelf.add(keep=1) as folder:
                 shutil.copytree(folders[-1], folder, dirs_exist_ok=True)
-            earlier.discard()
+            if earlier._digest == self._digest:  # Else this run may be a copy of one that lives.
+                earlier.discard()
 
     def discard(self) -> None:
         with writing(self.path):

@@ -13,11 +13,15 @@ from agent57_acme.algorithm.steps import Tree
 def spec_to_json(spec: Spec) -> dict[str, Any]:
     bounds = {"minimum": int(spec.actions.minimum), "maximum": int(spec.actions.maximum)}
     actions = {"dtype": spec.actions.dtype.name, **bounds}
-    return {"observations": _encode(spec.observations), "actions": actions}
+    discrete = isinstance(spec.actions, specs.DiscreteArray)
+    return {"observations": _encode(spec.observations), "actions": actions, "discrete": discrete}
 
 
 def spec_from_json(content: dict[str, Any]) -> Spec:
-    return Spec(_decode(content["observations"]), specs.BoundedArray((), **content["actions"]))
+    actions = specs.BoundedArray((), **content["actions"])
+    if content.get("discrete"):
+        actions = specs.DiscreteArray(int(actions.maximum) + 1, actions.dtype)
+    return Spec(_decode(content["observations"]), actions)
 
 
 def continued_spec(saved: Spec, present: Spec) -> Spec | None:
@@ -25,7 +29,10 @@ def continued_spec(saved: Spec, present: Spec) -> Spec | None:
 
     def outline(spec: Spec) -> tuple[Any, ...]:
         parts = parts_by_path(spec.observations).items()
-        arrays = {tuple(map(str, path)): {**_encode(part), "frames": None} for path, part in parts}
+        arrays = {
+            tuple(map(str, path)): {**_encode(part), "frames": None, "bounds": None}
+            for path, part in parts
+        }
         return arrays, spec_to_json(spec)["actions"]
 
     if outline(saved) != outline(present):
@@ -44,12 +51,14 @@ def _encode(spec: Tree) -> dict[str, Any]:
         pairs = [[key, _encode(part)] for key, part in spec.items()]  # Keys need not be text.
         return {"ordered_dict" if isinstance(spec, collections.OrderedDict) else "dict": pairs}
     if isinstance(spec, tuple | list):
-        return {"tuple": [_encode(part) for part in spec]}
+        return {"tuple": [_encode(part) for part in spec], "fields": getattr(spec, "_fields", None)}
     if isinstance(spec, specs.DiscreteArray):
         return {"num_values": spec.num_values, "dtype": spec.dtype.name}
     array = {"shape": spec.shape, "dtype": spec.dtype.name}
     if isinstance(spec, Categories):
         return {**array, "minimum": spec.minimum.tolist(), "maximum": spec.maximum.tolist()}
+    if isinstance(spec, specs.BoundedArray):
+        return {**array, "bounds": [spec.minimum.tolist(), spec.maximum.tolist()]}
     return {**array, "frames": True} if isinstance(spec, Frames) else array
 
 
@@ -58,7 +67,10 @@ def _decode(content: dict[str, Any]) -> Tree:
         if name in content:
             return kind((key, _decode(part)) for key, part in dict(content[name]).items())
     if "tuple" in content:
-        return tuple(_decode(part) for part in content["tuple"])
+        parts, fields = tuple(map(_decode, content["tuple"])), content.get("fields")
+        return collections.namedtuple("Observation", fields)(*parts) if fields else parts
+    if "bounds" in content:
+        return specs.BoundedArray(content["shape"], content["dtype"], *content["bounds"])
     if "frames" in content:
         return Frames(content["shape"], content["dtype"])
     if "num_values" in content:

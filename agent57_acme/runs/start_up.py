@@ -38,8 +38,9 @@ def _describe(plan: Plan, networks: Networks) -> list[str]:
     """Returns the start-up lines. Raises if the run cannot fit in memory."""
     config, replay = plan.config, plan.config.replay
     place = "GPU" if plan.learner_on_gpu else "CPU"
+    name = config.env.name or "Training"
     lines = [
-        f"{config.env.name or 'Training'}: {config.actor.count} x {config.actor.environments} environments, "
+        f"{name}: {config.actor.count} x {config.actor.environments} environments, "
         f"learner on the {place}, {plan.cores} cores, launch {config.run.launch}.",
         check_memory(plan, networks),
     ]

@@ -18,6 +18,7 @@ from agent57_acme.errors import InputError
 from agent57_acme.runs.spec_file import continued_spec, spec_from_json, spec_to_json
 
 CONFIG, ACTIONS = debug_config(), specs.DiscreteArray(3)
+Body = collections.namedtuple("Body", "speed")
 
 
 def features(spec, observation, network=CONFIG.network):
@@ -54,6 +55,7 @@ def test_a_spec_keeps_its_order_and_its_kinds_in_json_and_in_pickles():
             10: (specs.DiscreteArray(5), specs.Array((), bool)),
         },
     )
+    observations["body"] = Body(specs.BoundedArray((2,), np.float32, [-1, 0], np.inf))
     spec = make_spec(observations, ACTIONS, CONFIG.env)
     for copy in (
         spec_from_json(json.loads(json.dumps(spec_to_json(spec)))),
@@ -61,6 +63,7 @@ def test_a_spec_keeps_its_order_and_its_kinds_in_json_and_in_pickles():
     ):
         parts = [jax.tree.leaves(each.observations) for each in (copy, spec)]
         assert [(type(p), p) for p in parts[0]] == [(type(p), p) for p in parts[1]]
+        assert (copy.observations["body"].speed.shape, copy.actions.num_values) == ((2,), 3)
 
 
 def test_weights_that_read_frames_as_a_vector_go_on_doing_so():

@@ -50,3 +50,10 @@ def test_plug_ins_get_plain_observations():
     assert for_q["kind"].shape == (1, 2, 3)
     jax.tree.map(np.testing.assert_array_equal, for_reward, BATCH)
     assert moments(**{"network.torso": "my:torso"})[1] == {}
+
+
+def test_the_largest_float_leaves_the_moments_finite():
+    sentinel = BATCH | {"metres": np.full((1, 2, 2), np.finfo(np.float32).max)}
+    background = update_moments(SPEC, moments()[1], sentinel, 1)
+    assert np.isfinite(standardise(SPEC, background, BATCH)["metres"]).all()
+    assert all(np.isfinite(part).all() for part in background.values())

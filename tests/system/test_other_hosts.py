@@ -115,6 +115,15 @@ def test_a_named_interface_is_open_and_no_host_outlives_a_killed_launcher(site):
 
 
 @needs_stack
+def test_a_run_fails_when_no_host_can_keep_an_actor_alive(site):
+    hosts = [{"name": site.workers[0].address, "actors": 1, "directory": str(USER_CODE)}]
+    task = ("--env", "fragile_room:make", "--set", "run.max_restarts=0", "evaluation.evaluators=0")
+    command = site.train(*DEBUG, *ENDLESS, *task, hosts=hosts).expect_exit(1)
+    assert "No host can keep its actors running" in command.stderr
+    assert "the floor gave way" in command.stderr
+
+
+@needs_stack
 def test_an_unfit_host_is_refused_before_anything_is_written(site):
     other = site.folder / "other checkout"
     shutil.copytree(REPOSITORY / "agent57_acme", other / "agent57_acme")

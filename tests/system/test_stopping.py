@@ -24,7 +24,8 @@ def terminate(command):
 
 
 def terminate_every_process(command):
-    os.killpg(command.process.pid, signal.SIGTERM)
+    for pid in command.living():
+        os.kill(pid, signal.SIGTERM)
 
 
 def hang_up(command):
@@ -70,7 +71,8 @@ def test_killing_the_launcher_leaves_no_node_and_no_lock(shell):
 @each_launch
 def test_a_directory_in_use_is_refused(shell, launch):
     first = shell.train(*COIN, *ENDLESS, "--launch", launch).wait_for_update(shell.run)
-    os.killpg(first.process.pid, signal.SIGSTOP)  # So that any write is the second run's.
+    for pid in first.living():  # So that any write is the second run's.
+        os.kill(pid, signal.SIGSTOP)
     before = contents(shell.folder)
     shell.train(*COIN, "--launch", launch).expect_refusal("Another run", str(shell.run.path))
     assert contents(shell.folder) == before

@@ -15,7 +15,7 @@ def faulty(fault):
 
 @needs_stack
 def test_dead_and_frozen_players_are_restarted_with_their_bandits(shell):
-    run, settings = shell.run, ("bandit.window=60000", "bandit.shared=true", "run.stall_seconds=30")
+    run, settings = shell.run, ("bandit.window=60000", "bandit.shared=true", "run.stall_seconds=50")
     command = shell.train(*COIN, *ENDLESS, "--set", "env.options.max_steps=4", *settings)
     command.wait_for_update(run).wait_until(lambda: run.summary["episodes"] > 1000)
     first = run.node_pids()
@@ -46,7 +46,7 @@ def test_dead_and_frozen_players_are_restarted_with_their_bandits(shell):
 )
 def test_a_dead_or_stalled_learner_or_replay_stops_the_run(shell, node, number, cause):
     run = shell.run
-    command = shell.train(*COIN, *ENDLESS, *NO_EVALUATOR, "run.stall_seconds=30")
+    command = shell.train(*COIN, *ENDLESS, *NO_EVALUATOR, "run.stall_seconds=50")
     pid = command.wait_for_update(run) and run.node_pids()[node]
     assert pid in command.living()
     os.kill(pid, number)
@@ -77,10 +77,19 @@ def test_an_environment_that_keeps_raising_stops_the_run_and_shows_its_error(she
 
 @needs_stack
 def test_an_actor_stuck_in_its_environment_is_blamed_and_the_starved_learner_is_not(shell):
-    limits = ("run.max_restarts=0", "run.stall_seconds=25")
+    limits = ("run.max_restarts=0", "run.stall_seconds=40")
     command = shell.train(*COIN, *ENDLESS, *faulty("hang"), *limits).expect_exit(1)
     assert "The actor_0 node stalled: it got nowhere" in command.stderr
     assert "fragile_room.py" in (shell.run.path / "logs/actor_0.log").read_text()
+    command.wait_until(lambda: not command.living(), seconds=10)  # Nor is its simulator left.
+
+
+@needs_stack
+def test_a_learner_that_hangs_while_replay_has_batches_stops_the_run(shell):
+    stuck = ("intrinsic.reward=stuck_reward:StuckReward", "run.stall_seconds=40")
+    command = shell.train(*COIN, *ENDLESS, *NO_EVALUATOR, *stuck).expect_exit(1)
+    assert "The learner node stalled: it got nowhere" in command.stderr
+    assert "stuck_reward.py" in (shell.run.path / "logs/learner.log").read_text()
 
 
 @each_launch

@@ -1,6 +1,6 @@
 """An environment that goes wrong in mid-run."""
 
-import time
+import subprocess
 
 from agent57_acme.environments.random_coin import RandomCoin
 
@@ -19,7 +19,7 @@ class FragileRoom(RandomCoin):
         if self._fault == "bad_reward":
             return super().step(action)._replace(reward=float("nan"))
         if self._fault == "hang":
-            time.sleep(3600)
+            subprocess.run(["sleep", "3600"])
         raise OSError("the floor gave way")
 
 

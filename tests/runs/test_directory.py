@@ -1,0 +1,42 @@
+import jax
+import numpy as np
+import pytest
+from helpers import debug_config, debug_networks
+
+from agent57_acme.errors import InputError
+from agent57_acme.runs.checkpoints import Progress, learner_shapes
+from agent57_acme.runs.directory import RunDirectory
+
+
+def finished_run(path, config):
+    directory, networks = RunDirectory(path), debug_networks()
+    directory.claim(config, networks.spec)
+    state = jax.tree.map(lambda part: np.zeros(part.shape, part.dtype), learner_shapes(networks))
+    directory.checkpoints.save(state, Progress(5), {}, keep=1)
+    with directory.saved_replay(config).replace() as folder:
+        (folder / "data").write_text("abc")
+    directory.update_summary(status="finished")
+    return directory
+
+
+def test_one_process_may_resume_its_finished_run_but_not_its_running_one(tmp_path):
+    config = debug_config(overrides={"intrinsic.options": {"shape": (3, 3)}})  # A list in TOML.
+    directory = finished_run(tmp_path, config)
+    directory.claim(config, debug_networks().spec)
+    with pytest.raises(InputError, match="Another run"):
+        directory.claim(config, debug_networks().spec)
+
+
+def test_an_option_that_cannot_be_saved_is_refused_before_anything_is(tmp_path):
+    config = debug_config(overrides={"env.options": {"side": None}})
+    with pytest.raises(InputError, match=r"env\.options"):
+        RunDirectory(tmp_path / "run").claim(config, debug_networks().spec)
+    assert not list(tmp_path.iterdir())
+
+
+def test_replay_kept_elsewhere_follows_a_run_that_has_moved(tmp_path):
+    config = debug_config(overrides={"run.replay_directory": str(tmp_path / "scratch")})
+    moved = RunDirectory(finished_run(tmp_path / "old", config).path.rename(tmp_path / "new"))
+    moved.claim(config, debug_networks().spec)
+    restored = moved.saved_replay(config).restore(lambda path: len((path / "data").read_text()))
+    assert restored == "Restored 3 sequences of replay."
