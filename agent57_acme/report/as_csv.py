@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agent57_acme.report.document import printable
-from agent57_acme.report.scoring import CUT_SHORT, UNFINISHED, WRAPPED, Result
+from agent57_acme.report.scoring import AT_TARGET, CUT_SHORT, UNFINISHED, WRAPPED, Result
 
 
 def to_csv(results: Sequence[Result], rule: str) -> bytes:
@@ -33,6 +33,7 @@ def _row(result: Result, rule: str) -> dict[str, Any]:
         "env_steps": run.env_steps,
         "status": run.status,
         "unfinished": UNFINISHED in result.flags,
+        "stopped_at_target": AT_TARGET in result.flags,
         "cut_short": CUT_SHORT in result.flags,
         "score_wrapped": WRAPPED in result.flags,
         "flags": "; ".join(result.flags.values()),

@@ -59,7 +59,9 @@ class Document(NamedTuple):
 
 
 def figure(value: float, decimals: int = 2) -> str:
-    return f"{value:,.{decimals}f}" if math.isfinite(value) else MISSING
+    if not math.isfinite(value):
+        return MISSING
+    return f"{round(float(value), decimals) + 0:,.{decimals}f}"  # Adding 0 unsigns a zero.
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,23 +1,33 @@
 """The report that compares runs."""
 
+import dataclasses
 import functools
+import operator
 from collections.abc import Callable, Sequence
+
+import numpy as np
 
 from agent57_acme.report import metrics, tables
 from agent57_acme.report.colours import distinct_colours
-from agent57_acme.report.curves import Curve, across_seeds
+from agent57_acme.report.curves import POINTS, Curve, across_seeds
 from agent57_acme.report.document import Chart, Document, Section, Series, counted
 from agent57_acme.report.grouping import collect
 from agent57_acme.report.loading import Run
-from agent57_acme.report.scoring import MARKS, Result
+from agent57_acme.report.rows import Row
+from agent57_acme.report.scoring import AT_TARGET, MARKS, Result
 
 _BANDS = "A line is the mean of the seeds that have come that far, and its band is their range."
+_HELD = "A seed that stopped at its target keeps its last value from there on."
 
 
 def compare_runs(results: Sequence[Result], rule: str) -> Document:
     groups = list(tables.by_group(results))
     key = dict(zip(groups, distinct_colours(len(groups)), strict=True))
-    environments = collect(results, lambda result: result.environment)
+    environments = {
+        name: _held_at_target(own)
+        for name, own in collect(results, lambda result: result.environment).items()
+    }
+    note = f"{_BANDS} {_HELD}" if any(AT_TARGET in r.flags for r in results) else _BANDS
     training_return = functools.partial(metrics.training_curve, key="episode_return")
 
     def scores(read: Callable[[Run], Curve]) -> list[Chart]:
@@ -32,10 +42,10 @@ def compare_runs(results: Sequence[Result], rule: str) -> Document:
     diagnostics = _diagnostic_charts(results, key) if len(environments) == 1 else []
     sections = [
         Section("Summary", tables=tables.aggregate_tables(results, rule)),
-        Section("Evaluation score", _BANDS, scores(metrics.evaluation_curve), key=key),
+        Section("Evaluation score", note, scores(metrics.evaluation_curve), key=key),
         Section("Scores", tables=tables.environment_tables(results, rule)),
-        Section("Training return", _BANDS, scores(training_return), key=key),
-        Section("Episode information", _BANDS, info, key=key),
+        Section("Training return", note, scores(training_return), key=key),
+        Section("Episode information", note, info, key=key),
         Section("Diagnostics", _BANDS, diagnostics, key=key),
         Section(
             "Runs", tables=[*tables.settings_tables(results), tables.seed_table(results, rule)]
@@ -48,6 +58,28 @@ def compare_runs(results: Sequence[Result], rule: str) -> Document:
     flagged = {text: sum(mark in r.flags for r in results) for mark, text in MARKS.items()}
     warnings = [f"{text.capitalize()} ({counted(n, 'run')})." for text, n in flagged.items() if n]
     return Document(title, rule, {}, warnings, sections)
+
+
+def _held_at_target(results: Sequence[Result]) -> list[Result]:
+    """Extends the runs that stopped at their target as far as any run goes.
+
+    They are the ones that did best, so a mean without them would fall with every success.
+    """
+    runs = [result.run for result in results]
+    lasts = [row for run in runs for row in run.training[-1:] + run.evaluations[-1:]]
+    places = np.linspace(0, max((row["env_steps"] for row in lasts), default=0), POINTS)
+
+    def extended(rows: list[Row]) -> list[Row]:
+        latest = functools.reduce(operator.ior, rows, {})
+        later = places[places > latest.get("env_steps", np.inf)]
+        return rows + [latest | {"env_steps": steps} for steps in later]
+
+    def held(result: Result) -> Result:
+        training, evaluations = extended(result.run.training), extended(result.run.evaluations)
+        run = dataclasses.replace(result.run, training=training, evaluations=evaluations)
+        return dataclasses.replace(result, run=run)
+
+    return [held(result) if AT_TARGET in result.flags else result for result in results]
 
 
 def _info_charts(results: Sequence[Result], key: dict[str, str]) -> list[Chart]:

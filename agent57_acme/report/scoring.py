@@ -11,9 +11,10 @@ from agent57_acme.report.loading import Run
 from agent57_acme.report.rows import Row, number
 
 # A mark beside a score stands for one kind of flag.
-UNFINISHED, CUT_SHORT, WRAPPED, UNSCORED, SAME_SEED = "u", "c", "w", "n", "d"
+UNFINISHED, AT_TARGET, CUT_SHORT, WRAPPED, UNSCORED, SAME_SEED = "u", "t", "c", "w", "n", "d"
 MARKS = {
     UNFINISHED: "a seed is unfinished",
+    AT_TARGET: "a seed stopped early at run.target_return",
     CUT_SHORT: "episodes were cut short at evaluation.max_steps",
     WRAPPED: "the game's score counter wrapped around",
     UNSCORED: "a seed has no evaluation and is left out",
@@ -77,12 +78,16 @@ def episode_info(evaluation: Row) -> dict[str, list[float]]:
 
 
 def _flags(run: Run, evaluation: Row, at_steps: int | None, copies: int) -> dict[str, str]:
-    unfinished = run.env_steps < at_steps if at_steps else run.status != "finished"
+    finished, target = run.status == "finished", run.config.run.target_return
+    at_target = finished and run.summary.get("stopped_by") == "target"
+    at_target &= run.env_steps <= (at_steps or math.inf)
+    unfinished = not at_target and (run.env_steps < at_steps if at_steps else not finished)
     progress = f"{run.env_steps:,} of {at_steps:,}" if at_steps else f"{run.env_steps:,}"
     cut_short = number(evaluation.get("cut_short"))
     wrapped = sum(wraps > 0 for wraps in episode_info(evaluation).get("score_wraps", []))
     possible = {
         UNFINISHED: (unfinished, f"unfinished at {progress} steps (status {run.status})"),
+        AT_TARGET: (at_target, f"stopped at its target of {target:g} after {progress} steps"),
         CUT_SHORT: (cut_short > 0, f"{cut_short:.0f} of its episodes cut short"),
         WRAPPED: (run.game and wrapped, f"score wrapped in {wrapped} of its episodes"),
         UNSCORED: (not evaluation, "no evaluation"),

@@ -17,7 +17,10 @@ _SOURCE = (
     "Published scores are from Badia et al. 2020 (arXiv 2003.13350), with that paper's training "
     "budget and scoring rule."
 )
-_PROTOCOL = ("env.action_repeat", "env.sticky_actions", "env.max_noops", "env.max_frames")
+_PROTOCOL = (
+    *("env.action_repeat", "env.full_action_set", "env.sticky_actions"),
+    *("env.max_noops", "env.max_frames", "evaluation.epsilon"),
+)
 
 
 def by_group(results: Iterable[Result]) -> dict[str, list[Result]]:

@@ -1,5 +1,5 @@
 import numpy as np
-from fake_runs import charts_of, evaluation, tables_of, write_run
+from fake_runs import charts_of, document_of, evaluation, tables_of, write_run
 
 from agent57_acme.report.curves import POINTS, Curve, across_seeds, curve
 
@@ -54,3 +54,24 @@ def test_a_long_curve_is_averaged_without_its_gaps():
     drawn = curve(x, np.where(x % 2, np.nan, 3 * x))
     assert len(drawn.x) == POINTS
     np.testing.assert_allclose(drawn.y, 3 * drawn.x)
+
+
+def test_a_seed_that_stopped_at_its_target_stays_in_the_mean_at_its_last_value(tmp_path):
+    def seed(number, scores, **summary):
+        rows = [evaluation(steps, score) for steps, score in scores.items()]
+        training = [{"env_steps": n, "episode_return": x, "loss": x} for n, x in scores.items()]
+        training.append({"env_steps": max(scores) + 1})  # No episode ended in the last interval.
+        path = tmp_path / str(number)
+        write_run(path, "key_door", number, evaluations=rows, training=training, **summary)
+
+    # So many evaluations that the last is drawn averaged with the failures before it.
+    seed(0, {steps: 6 * (steps == 1000) for steps in range(1, 1001)}, stopped_by="target")
+    seed(1, {1: 0, 4000: 0}, stopped_by="steps")
+    seed(2, {1: 9, 500: 9}, status="running")
+    sections = {section.title: section for section in document_of(tmp_path).sections}
+    for title in ("Evaluation score", "Training return"):
+        x, y, (low, high) = sections[title].charts[0].series[0].curve
+        late = x > 1100
+        assert (set(y[late]), set(low[late]), set(high[late])) == ({3}, {0}, {6})
+        assert "keeps its last value" in sections[title].note
+    assert charts_of(tmp_path)["Q loss"].series[0].curve.y[-1] == 0

@@ -109,3 +109,30 @@ def test_other_environments_get_raw_scores_alone(tmp_path):
     tables = tables_of(tmp_path)
     assert list(tables) == ["Raw scores on 1 environment", "Score of each seed"]
     assert tables["Score of each seed"].rows[1][2:] == ["1", "9", "2", "1.00", ""]
+
+
+@pytest.mark.parametrize(
+    ("status", "at_steps", "marks"),
+    [
+        ("finished", None, ["t"]),
+        ("finished", 1000, ["t"]),
+        ("finished", 200, []),  # It was still training then.
+        ("running", 1000, ["u"]),  # Resumed, with the reason for its earlier stop still on file.
+    ],
+)
+def test_a_stop_at_the_target_is_flagged_and_is_not_unfinished(tmp_path, status, at_steps, marks):
+    rows = [evaluation(100, 0), evaluation(300, 1)]
+    write_run(tmp_path, evaluations=rows, status=status, stopped_by="target")
+    assert list(results_of(tmp_path, at_steps)[0].flags) == marks
+
+
+def test_another_epsilon_or_action_set_departs_from_the_protocol(tmp_path):
+    settings = {"evaluation.epsilon": 0.0, "env.full_action_set": False}
+    write_run(tmp_path, evaluations=[evaluation(100, 1)], settings=settings)
+    note = tables_of(tmp_path)["Raw scores on 1 game"].notes[-1]
+    assert note.endswith("protocol: env.full_action_set=False, evaluation.epsilon=0.0.")
+
+
+def test_a_score_that_rounds_to_zero_has_no_sign(tmp_path):
+    write_run(tmp_path, evaluations=[evaluation(100, -0.001)])
+    assert tables_of(tmp_path)["Raw scores on 1 game"].rows[0][1] == "0.00 (1)"
