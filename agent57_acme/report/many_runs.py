@@ -63,23 +63,28 @@ def compare_runs(results: Sequence[Result], rule: str) -> Document:
 def _held_at_target(results: Sequence[Result]) -> list[Result]:
     """Extends the runs that stopped at their target as far as any run goes.
 
-    They are the ones that did best, so a mean without them would fall with every success.
+    They are the ones that did best, so a mean without them would fall with every success. The
+    others are extended as far as they trained, or it would rise where their rows end first.
     """
+    if not any(AT_TARGET in result.flags for result in results):
+        return list(results)
     runs = [result.run for result in results]
     lasts = [row for run in runs for row in run.training[-1:] + run.evaluations[-1:]]
     places = np.linspace(0, max((row["env_steps"] for row in lasts), default=0), POINTS)
 
-    def extended(rows: list[Row]) -> list[Row]:
+    def extended(rows: list[Row], end: float) -> list[Row]:
         latest = functools.reduce(operator.ior, rows, {})
-        later = places[places > latest.get("env_steps", np.inf)]
+        later = places[(places > latest.get("env_steps", np.inf)) & (places <= end)]
         return rows + [latest | {"env_steps": steps} for steps in later]
 
     def held(result: Result) -> Result:
-        training, evaluations = extended(result.run.training), extended(result.run.evaluations)
-        run = dataclasses.replace(result.run, training=training, evaluations=evaluations)
+        run = result.run
+        end = np.inf if AT_TARGET in result.flags else run.env_steps
+        training, evaluations = extended(run.training, end), extended(run.evaluations, end)
+        run = dataclasses.replace(run, training=training, evaluations=evaluations)
         return dataclasses.replace(result, run=run)
 
-    return [held(result) if AT_TARGET in result.flags else result for result in results]
+    return list(map(held, results))
 
 
 def _info_charts(results: Sequence[Result], key: dict[str, str]) -> list[Chart]:

@@ -75,3 +75,13 @@ def test_a_seed_that_stopped_at_its_target_stays_in_the_mean_at_its_last_value(t
         assert (set(y[late]), set(low[late]), set(high[late])) == ({3}, {0}, {6})
         assert "keeps its last value" in sections[title].note
     assert charts_of(tmp_path)["Q loss"].series[0].curve.y[-1] == 0
+
+
+def test_a_seed_whose_rows_end_first_does_not_leave_the_mean_to_those_at_their_target(tmp_path):
+    solved = [evaluation(1, 0), evaluation(100, 6)]
+    write_run(tmp_path / "a", "key_door", 0, evaluations=solved, stopped_by="target")
+    for seed, last_within in ((1, 800), (2, 1000)):
+        rows = [evaluation(steps, 0) for steps in (1, last_within, 2000)]
+        write_run(tmp_path / str(seed), "key_door", seed, evaluations=rows)
+    x, y, _ = document_of(tmp_path, 1000).sections[0].charts[0].series[0].curve
+    assert set(y[x > 100]) == {2}
