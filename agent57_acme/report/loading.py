@@ -4,7 +4,6 @@
 """
 
 import dataclasses
-import json
 import math
 import os
 from collections.abc import Iterable, Iterator
@@ -15,6 +14,7 @@ from agent57_acme.config import Config, load_config
 from agent57_acme.environments.games import find_game
 from agent57_acme.errors import InputError
 from agent57_acme.report.rows import Row, number, read_evaluations, read_training
+from agent57_acme.runs.files import read_object
 
 _OVERSHOOT = 1.1  # A run ends a little past its budget, and its final evaluation is dated there.
 
@@ -57,7 +57,7 @@ def load_run(path: Path, rows: int, at_steps: int | None = None) -> Run:
     """Reads about `rows` rows of each kind, up to `at_steps`."""
     try:
         config = load_config(path.absolute() / "config.toml")
-        summary = _read_object(path / "summary.json")
+        summary = read_object(path / "summary.json")
         reached = max(0, number(summary.get("env_steps")))  # 0 in place of NaN.
         limit = at_steps or math.inf
         if 0 < config.run.steps <= limit and reached <= _OVERSHOOT * limit:
@@ -69,7 +69,7 @@ def load_run(path: Path, rows: int, at_steps: int | None = None) -> Run:
         )
     except (InputError, OSError) as error:
         raise InputError(f"Cannot read the run in {path}: {error}") from error
-    names = {k: v for k, v in _read_object(path / "variant.json").items() if isinstance(v, str)}
+    names = {k: v for k, v in read_object(path / "variant.json").items() if isinstance(v, str)}
     game = None if ":" in config.env.name else find_game(config.env.name)
     reached = max([reached, *(row["env_steps"] for row in training[-1:])])
     return Run(path, config, summary, names, game, int(reached), training, evaluations)
@@ -82,17 +82,7 @@ def _runs_below(folder: Path) -> Iterator[Path]:
         children.sort()
         if path.resolve() in visited:
             children.clear()
-        elif "config.toml" in files and "agent57_acme_format" in _read_object(
-            path / "summary.json"
-        ):
+        elif "config.toml" in files and "agent57_acme_format" in read_object(path / "summary.json"):
             children.clear()
             yield path
         visited.add(path.resolve())
-
-
-def _read_object(path: Path) -> dict[str, Any]:
-    try:
-        content = json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return content if isinstance(content, dict) else {}

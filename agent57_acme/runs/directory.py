@@ -12,7 +12,7 @@ from agent57_acme.config import Config, load_config
 from agent57_acme.config.rendering import as_saved, to_toml
 from agent57_acme.errors import InputError
 from agent57_acme.runs.checkpoints import FORMAT_VERSION, Checkpoints
-from agent57_acme.runs.files import append_line, write_atomically, write_json, writing
+from agent57_acme.runs.files import append_line, read_object, write_atomically, write_json, writing
 from agent57_acme.runs.lock import lock
 from agent57_acme.runs.saved_replay import SavedReplay, path_digest
 from agent57_acme.runs.spec_file import continued_spec, spec_from_json, spec_to_json
@@ -104,11 +104,7 @@ class RunDirectory:
 
     def read_summary(self) -> dict[str, Any]:
         """Returns summary.json, or nothing if there is no such JSON object."""
-        try:
-            summary = json.loads(self._summary.read_bytes())
-        except (OSError, ValueError):
-            return {}
-        return summary if isinstance(summary, dict) else {}
+        return read_object(self._summary)
 
     def update_summary(self, **fields: Any) -> None:
         write_json(self._summary, {**self.read_summary(), _MARK: FORMAT_VERSION, **fields})

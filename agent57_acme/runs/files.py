@@ -39,6 +39,15 @@ def write_json(path: Path, content: Any) -> None:
     write_atomically(path, json.dumps(content, indent=2).encode() + b"\n")
 
 
+def read_object(path: Path) -> dict[str, Any]:
+    """Returns a JSON object, or nothing if the file holds none."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return content if isinstance(content, dict) else {}
+
+
 def append_line(path: Path, line: str) -> None:
     """Begins on a new line even if a kill tore the last one."""
     with writing(path), path.open("a+b") as file:

@@ -38,7 +38,8 @@ class Monitor:
         self._events = EventFile(directory.tensorboard, self.resumed_at)
         self._display = make_display()
         self._write_summary(
-            eval_return=None, evaluation=None, error=None, versions=library_versions()
+            **dict.fromkeys(("stopped_by", "eval_return", "evaluation", "error")),
+            versions=library_versions(),
         )
 
     @property
