@@ -58,7 +58,7 @@ def test_a_report_counts_what_the_environments_did():
         start = np.flatnonzero(timesteps.first()[environment, :time])[-1]
         total = timesteps.reward[environment, start : time + 1].sum()
         expected.append((environment, arms[environment, start], total, time - start))
-    assert report.episodes == expected
+    assert report.episodes == [(*episode, {}) for episode in expected]
     assert {episode.total_reward for episode in report.episodes} == {0, 1}
     assert report.env_steps == play.rollout.env_steps == (~timesteps.first()).sum()
     assert report.metrics["lifelong_novelty"] == 1

@@ -18,6 +18,9 @@ class Scripted:
         self._time, self._new_round = np.zeros(self.size, int), True
         return self._timestep()
 
+    def info(self, index):
+        return {}
+
     def send(self, actions):
         if self._new_round:
             self.rounds.append([self.actor.episode_so_far(e).arm for e in range(self.size)])
