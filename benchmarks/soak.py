@@ -11,6 +11,8 @@ from agent57_acme.config import Config
 from benchmarks.common import Results, check
 from benchmarks.runs import read_rows, start
 
+_SETTLING_BYTES = 50 * 2**20  # The first turnover may end before the first save or evaluation.
+
 
 def turnovers(arguments: list[str], capacity: int, count: int) -> Results:
     """Follows a run while its replay is filled once, and then replaced `count` times."""
@@ -43,7 +45,7 @@ def turnovers(arguments: list[str], capacity: int, count: int) -> Results:
         "cpu_us_per_step": {n: 1e6 * (last[n][1] - first[n][1]) / steps.sum() for n in first},
     }
     check(abs(rates[-3:].mean() / rates[:3].mean() - 1) < 0.1, f"Throughput drifts: {results}")
-    check(all(last[n][0] < 1.05 * first[n][0] for n in first), f"Memory grows: {results}")
+    check(all(last[n][0] - first[n][0] < _SETTLING_BYTES for n in first), f"Memory grows: {results}")
     return results
 
 
