@@ -95,6 +95,9 @@ def gpu_cases(seconds: float) -> Iterator[Case]:
     for game, score in goals.items():
         arguments = (_train_arguments(game, "fast", single), score, 10 if score > 1000 else 5)
         yield Case(f"gpu/score/{game}", "learning.time_to_score", arguments)
+    recomputed = {**single, "intrinsic.recompute_lifelong": True}
+    arguments = (_train_arguments("montezuma_revenge", "fast", recomputed), 2500, 10)
+    yield Case("gpu/score/montezuma_recomputed", "learning.time_to_score", arguments)
     sticky = _train_arguments("pong", "fast", {**single, "env.sticky_actions": 0.25})
     yield Case("gpu/score/sticky_pong", "learning.time_to_score", (sticky, goals["pong"], 5))
 
