@@ -7,6 +7,7 @@ import shutil
 import socket
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -93,6 +94,7 @@ def cluster(shell):
         munge = cluster.start("munged", "--foreground", f"--socket={folder}/munge.socket", *files)
         munge.wait_until((folder / "munge.socket").exists, 30)
         daemons = [munge, cluster.start("slurmctld", "-D"), cluster.start("slurmd", "-DN", "node")]
+        cluster.node = daemons[-1]
         try:
             daemons[-1].wait_until(lambda: cluster.ask("sinfo", "-ho", "%t") == "idle", 60)
             yield cluster
@@ -138,10 +140,12 @@ def test_a_job_and_an_array_requeue_before_their_time_limit_and_finish(shell, cl
     assert all(run.summary["stopped_by"] == "signal" for run in runs.values())
 
     (shell.folder / "slow").unlink()
+    time.sleep(3)  # slurmd refuses a job's new credential in the second that it revoked the old.
     for job in runs:  # SLURM would hold a requeued job back for two minutes.
         cluster.ask("scontrol", "update", f"JobId={job}", "TimeLimit=60", "StartTime=now")
     sweep.wait_until(lambda: not cluster.jobs("JobID"))
-    assert cluster.jobs("State,RestartCnt", "--states=all") == [("COMPLETED", "1")] * 2
+    ends = cluster.jobs("State,RestartCnt", "--states=all")
+    assert ends == [("COMPLETED", "1")] * 2, cluster.node.stderr[-3000:]
     assert all(run.summary["status"] == "finished" for run in runs.values())
     for job, log in {"1_0": job_file.with_suffix(".log"), "2": "slurm-2.out"}.items():
         assert f"Resuming at {saved[job]:,} steps" in (shell.folder / log).read_text()
