@@ -45,7 +45,9 @@ def turnovers(arguments: list[str], capacity: int, count: int) -> Results:
         "cpu_us_per_step": {n: 1e6 * (last[n][1] - first[n][1]) / steps.sum() for n in first},
     }
     check(abs(rates[-3:].mean() / rates[:3].mean() - 1) < 0.1, f"Throughput drifts: {results}")
-    check(all(last[n][0] - first[n][0] < _SETTLING_BYTES for n in first), f"Memory grows: {results}")
+    check(
+        all(last[n][0] - first[n][0] < _SETTLING_BYTES for n in first), f"Memory grows: {results}"
+    )
     return results
 
 
