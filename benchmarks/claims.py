@@ -39,6 +39,7 @@ def summarise(folder: Path) -> Row:
     return {
         **dict(zip(("claim", "variant", "task", "seed"), folder.parts[-4:], strict=True)),
         "env_steps": summary["env_steps"],
+        "reached_target": summary["stopped_by"] == "target",
         **{name: "" if x is None else round(float(x), 3) for name, x in figures.items()},
     }
 
