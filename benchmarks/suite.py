@@ -44,7 +44,7 @@ def cpu_cases(seconds: float) -> Iterator[Case]:
     yield Case("learner/fast,laptop", "learner.alone", ("fast,laptop", {}, seconds))
     for name in ("random_coin", "bsuite:catch", "gym:CartPole-v1", "gym:MiniGrid-DoorKey-5x5-v0"):
         yield Case(f"environment/{name}", "python_environment.overhead", (name, seconds / 2))
-    yield Case("faults/single", "faults.kill_at_random", (["--launch", "single"], 15, 0))
+    yield Case("faults/single", "faults.kill_at_random", (["--launch", "single"], 30, 0))
     yield Case("replay/device", "replay.on_device", ("ms_pacman", "agent57", seconds / 2))
     for name, presets in _TASKS:
         yield _run_case(f"run/single/{name}", name, presets, {"run.launch": "single"}, 2 * seconds)

@@ -73,7 +73,7 @@ def _held_at_target(results: Sequence[Result]) -> list[Result]:
     places = np.linspace(0, max((row["env_steps"] for row in lasts), default=0), POINTS)
 
     def extended(rows: list[Row], end: float) -> list[Row]:
-        latest = functools.reduce(operator.ior, rows, {})
+        latest: Row = functools.reduce(operator.ior, rows, {})
         later = places[(places > latest.get("env_steps", np.inf)) & (places <= end)]
         return rows + [latest | {"env_steps": steps} for steps in later]
 
