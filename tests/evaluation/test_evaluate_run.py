@@ -11,14 +11,13 @@ import pytest
 from dm_env import specs
 from helpers import debug_networks, random_weights
 
-from agent57_acme.algorithm.learning import initial_learner_state
 from agent57_acme.config import load_config
 from agent57_acme.errors import InputError
 from agent57_acme.evaluation import episodes, film
 from agent57_acme.evaluation.cameras import filmed_batch, to_colour
 from agent57_acme.evaluation.evaluate import Request, evaluate
 from agent57_acme.evaluation.text import to_text
-from agent57_acme.runs.checkpoints import Progress
+from agent57_acme.runs.checkpoints import Progress, learner_shapes
 from agent57_acme.runs.directory import RunDirectory
 
 
@@ -47,8 +46,7 @@ class Corridor(dm_env.Environment):
 def save_run(folder, settings):
     networks, directory = debug_networks(overrides=settings), RunDirectory(folder)
     directory.claim(networks.config, networks.spec)
-    key = jax.ShapeDtypeStruct((2,), np.uint32)
-    shapes = jax.eval_shape(lambda key: initial_learner_state(networks, key), key)
+    shapes = learner_shapes(networks)
     state = jax.tree.map(lambda part: np.zeros(part.shape, part.dtype), shapes)
     progress = Progress(env_steps=1234, evaluation_arm=1)
     directory.checkpoints.save(state._replace(weights=random_weights(networks)), progress, {}, 1)
