@@ -10,19 +10,25 @@ class RandomCoin(Task):
     """An empty room in which reaching a coin gives 1 and ends the episode.
 
     The observation is the agent's and the coin's coordinates in [-1, 1] or, with `image`, one
-    plane for each.
+    plane for each. A `hidden` coin is left out, so that only a search of the room finds it.
     """
 
     def __init__(
-        self, seed: int, side: int = 15, max_steps: int = 200, image: bool = False
+        self,
+        seed: int,
+        side: int = 15,
+        max_steps: int = 200,
+        image: bool = False,
+        hidden: bool = False,
     ) -> None:
         if side < 2:
             raise ValueError("side must be at least 2")
         super().__init__(seed, max_steps)
-        self._side, self._image = side, image
+        self._side, self._image, self._shown = side, image, 1 if hidden else 2
 
     def observation_spec(self) -> specs.Array:
-        return specs.Array((self._side, self._side, 2) if self._image else (4,), np.float32)
+        shape = (self._side, self._side, self._shown) if self._image else (2 * self._shown,)
+        return specs.Array(shape, np.float32)
 
     def _begin(self) -> None:
         cells = self._rng.choice(self._side**2, size=2, replace=False)
@@ -38,6 +44,7 @@ class RandomCoin(Task):
         if self._image:
             planes = np.zeros((self._side, self._side, 2), np.float32)
             planes[self._agent][0] = planes[self._coin][1] = 1
-            return planes
+            return planes[..., : self._shown]
         scale = 2 / (self._side - 1)
-        return np.array([scale * x - 1 for x in self._agent + self._coin], np.float32)
+        coordinates = (self._agent + self._coin)[: 2 * self._shown]
+        return np.array([scale * x - 1 for x in coordinates], np.float32)

@@ -66,3 +66,16 @@ def test_the_image_shows_what_the_coordinates_do_for_the_same_seed():
 def test_an_impossible_room_is_refused(options):
     with pytest.raises(ValueError, match="at least"):
         RandomCoin(0, **options)
+
+
+@pytest.mark.parametrize("image", [False, True])
+def test_a_hidden_coin_is_the_same_game_with_only_the_agent_shown(image):
+    shown, hidden = (RandomCoin(1, side=3, image=image, hidden=h) for h in (False, True))
+    rewards = 0
+    for action in np.random.default_rng(0).integers(4, size=100):
+        whole, part = shown.step(action), hidden.step(action)
+        hidden.observation_spec().validate(part.observation)
+        np.testing.assert_array_equal(part.observation, np.split(whole.observation, 2, axis=-1)[0])
+        assert part[:3] == whole[:3]
+        rewards += part.reward or 0
+    assert rewards > 1

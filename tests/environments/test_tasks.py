@@ -20,6 +20,13 @@ def test_the_goal_takes_the_key_and_47_moves():
     assert steps[-1].discount == 0
 
 
+def test_an_inset_takes_the_key_door_and_goal_off_the_corners():
+    way = [DOWN] * 7 + [RIGHT] * 7 + [UP] * 5 + [RIGHT] * 11 + [DOWN] * 5
+    assert [step.reward for step in play(KeyDoor(0, inset=2), way)] == [0] * 34 + [1]
+    along_the_walls = [DOWN] * 9 + [RIGHT] * 9 + [UP] * 9 + [RIGHT] * 11
+    assert play(KeyDoor(0, inset=2), along_the_walls)[-1].observation.tolist() == [0, 9, 0]
+
+
 def test_the_door_stays_shut_without_the_key():
     steps = play(KeyDoor(0, max_steps=20), [RIGHT] * 20)
     assert steps[-1].observation.tolist() == [0, 9, 0]
