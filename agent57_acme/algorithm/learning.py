@@ -47,6 +47,7 @@ def update(
 ) -> tuple[LearnerState, jax.Array, Metrics]:
     """Returns the next state, new priorities [B] and scalar metrics."""
     config, weights = networks.config, state.weights
+    sequences = lend_to_arm_0(sequences, config.learner.arm_0_share)
     observation = networks.spec.nest(sequences.observation)
     background = update_background(weights.background, observation, state.updates)
     background = update_moments(networks.spec, background, observation, state.updates)
@@ -106,6 +107,13 @@ def sequence_loss(
     if intrinsic_reward is not None:
         steps = steps._replace(intrinsic_reward=intrinsic_reward[burn_in:])
     return q_loss(values[0], values[1], steps, probability, config)
+
+
+def lend_to_arm_0(sequences: Sequences, share: float) -> Sequences:
+    """Relabels the first `share` of a batch, so that arm 0 learns from what other arms found."""
+    lent = round(share * len(sequences.packed_steps))
+    packed = jnp.asarray(sequences.packed_steps).at[:lent, :, Step._fields.index("arm")].set(0)
+    return sequences._replace(packed_steps=packed)
 
 
 def revised_rewards(networks: Networks, weights: Weights, sequences: Sequences) -> jax.Array:

@@ -35,18 +35,16 @@ def q_loss(
     """Returns ½ δ², summed over time and streams and averaged over the batch."""
     errors = td_errors(online, target, steps, config)
     fixed_errors = jax.lax.stop_gradient(errors)
-    transitions = jnp.maximum(is_transition(steps).sum(), 1)
-    root_mean_square = jnp.sqrt(jnp.sum(fixed_errors**2, axis=(0, 1)) / transitions)  # [S]
     if config.learner.normalise_errors:
-        errors = errors / jnp.maximum(root_mean_square, _MIN_ERROR_SCALE)
+        errors = errors / error_scale(fixed_errors, steps)
     weight = importance_weights(probability, config.replay.importance_exponent)
     loss = jnp.mean(weight * 0.5 * jnp.sum(errors**2, axis=(0, 2)))
 
-    metrics = {"loss": loss}
+    metrics, sizes = {"loss": loss}, root_mean_square(fixed_errors, steps)
     for stream, name in enumerate(
         ["extrinsic", "intrinsic"] if config.network.split else ["mixed"]
     ):
-        metrics[f"{name}_error"] = root_mean_square[stream]
+        metrics[f"{name}_error"] = sizes[stream]
         metrics[f"{name}_value"] = online[:, :, stream].max(axis=-1).mean()
     return loss, LossOutput(priorities(fixed_errors, steps, config), metrics)
 
@@ -72,8 +70,15 @@ def priorities(
     steps: Step,  # [T, B]
     config: Config,
 ) -> jax.Array:  # [B]
-    """Returns η max |δ| + (1 - η) mean |δ| over transitions, with δ = δ_e + β δ_i."""
+    """Returns η max |δ| + (1 - η) mean |δ| over transitions, with δ = δ_e + β δ_i.
+
+    Where the loss weighs the streams equally, β stops at the weight that does so here. Beyond it,
+    intrinsic errors would crowd rewards, and the exploiting arms, out of the batches.
+    """
     beta = jnp.asarray(arms.betas(config.arms), jnp.float32)[steps.arm[:-1]]
+    if config.learner.normalise_errors:
+        scale = error_scale(errors, steps)
+        beta = jnp.minimum(beta, scale[0] / scale[-1])
     size = jnp.abs(mix_streams(errors[..., None], beta)[..., 0])
     mean = size.sum(axis=0) / jnp.maximum(is_transition(steps).sum(axis=0), 1)
     eta = config.replay.max_error_weight
@@ -83,6 +88,16 @@ def priorities(
 def first_priorities(q: jax.Array, steps: Step, config: Config) -> jax.Array:
     """Returns priorities [B] from the values [T, B, S, A] on which an actor acted."""
     return priorities(td_errors(q, q, steps, config), steps, config)
+
+
+def root_mean_square(errors: jax.Array, steps: Step) -> jax.Array:  # [T - 1, B, S] -> [S]
+    transitions = jnp.maximum(is_transition(steps).sum(), 1)
+    return jnp.sqrt(jnp.sum(errors**2, axis=(0, 1)) / transitions)
+
+
+def error_scale(errors: jax.Array, steps: Step) -> jax.Array:  # [T - 1, B, S] -> [S]
+    """The divisor of `learner.normalise_errors`. Its floor keeps mere noise from growing."""
+    return jnp.maximum(root_mean_square(errors, steps), _MIN_ERROR_SCALE)
 
 
 def importance_weights(probability: jax.Array, exponent: float) -> jax.Array:  # [B] -> [B]

@@ -186,6 +186,7 @@ class LearnerConfig(_Section):
     target_epsilon: Fraction = _setting(0.01, "Epsilon of the policy that traces evaluate.")
     target_period: Size = _setting(1500, "Updates between copies to the target network.")
     normalise_errors: bool = _setting(False, "Divide TD errors by their root mean square.")
+    arm_0_share: Fraction = _setting(0.0, "Share of a batch that trains arm 0, whoever played it.")
     learning_rate: Positive = _setting(1e-4, "Adam's step size.")
     learning_rate_halving: Count = _setting(
         0, "Updates after which it has halved, on its way to a tenth; 0 keeps it constant."

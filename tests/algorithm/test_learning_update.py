@@ -16,8 +16,10 @@ from helpers import (
 from agent57_acme.algorithm.learning import (
     choose_transitions,
     clip_each_network,
+    initial_learner_state,
     learning_rate,
     sequence_loss,
+    update,
 )
 from agent57_acme.algorithm.loss import q_loss
 from agent57_acme.algorithm.steps import columns, unpack
@@ -63,6 +65,19 @@ def test_burn_in_warms_up_both_networks_and_gives_no_gradient():
         quick_jit(jax.value_and_grad(with_burn_in))(params[0]),
         quick_jit(jax.value_and_grad(from_warm_state))(params[0]),
     )
+
+
+def test_a_share_of_the_batch_trains_arm_0_as_if_it_had_played():
+    def priorities(share, arms):
+        networks = debug_networks(overrides={"learner.arm_0_share": share})
+        sequences = random_sequences(networks, 0)
+        columns(sequences.packed_steps).arm[:] = np.array(arms)[:, None]
+        state = quick_jit(initial_learner_state, static_argnums=0)(networks, jax.random.PRNGKey(0))
+        return quick_jit(update, static_argnums=0)(networks, state, sequences, UNIFORM)[1]
+
+    lent = priorities(0.5, [31] * 4)
+    np.testing.assert_allclose(lent, priorities(0.0, [0, 0, 31, 31]), rtol=1e-5)
+    assert not np.allclose(lent, priorities(0.0, [31] * 4), rtol=1e-2)
 
 
 def test_the_learning_rate_halves_when_told_and_stops_at_a_tenth():

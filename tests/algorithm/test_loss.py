@@ -2,6 +2,7 @@ import functools
 
 import jax
 import numpy as np
+import pytest
 from helpers import debug_config, end_episode, make_steps, quick_jit, random_like, random_steps
 
 from agent57_acme.algorithm.loss import importance_weights, q_loss, td_errors
@@ -67,3 +68,16 @@ def test_normalised_errors_scale_the_loss_but_not_the_priority():
     np.testing.assert_allclose(loss, (0.2**2 + 1.4**2) / 2, rtol=1e-6)
     np.testing.assert_allclose(gradient[:, 0, 0, 0], [10 / 2500, 70 / 2500, 0], rtol=1e-5)
     np.testing.assert_allclose(priority, [0.9 * 70 + 0.1 * 40], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("normalise", "beta", "weight"),
+    [(True, 10.0, 2 / 50), (True, 0.01, 0.01), (False, 10.0, 10.0)],
+)
+def test_beta_in_a_priority_stops_where_normalised_streams_weigh_the_same(normalise, beta, weight):
+    settings = {"arms.count": 1, "arms.beta_max": beta, "learner.normalise_errors": normalise}
+    config = debug_config(overrides=NO_FUTURE | settings)
+    # Two sequences of one transition. The root mean squares are 2 and 50.
+    online = np.concatenate([values([[2, 2], [0, 0]]), values([[10, 70], [0, 0]])], axis=2)
+    _, priority, _, _ = loss_and_gradients(config, online, online, make_steps((2, 2)))
+    np.testing.assert_allclose(priority, [2 + weight * 10, 2 + weight * 70], rtol=1e-6)
