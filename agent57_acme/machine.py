@@ -1,47 +1,32 @@
-"""What this machine offers, and how a process is set up to use its share."""
+"""The cores, memory and GPUs at hand, and how JAX is set up to use them."""
 
 import ctypes
 import importlib.metadata
-import math
-import multiprocessing
 import os
 import platform
-import signal
 import subprocess
 import sys
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 import jax
 import psutil
 
+from agent57_acme import quotas
 from agent57_acme.errors import InputError
 
-_CGROUP_ROOT, _CGROUP_MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
-_PR_SET_PDEATHSIG = 1
-_Result = TypeVar("_Result")
 
 
 def available_cores() -> int:
     """Returns the cores that this process's affinity, cgroup and SLURM job allow."""
     affinity = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
     cores = len(affinity) if affinity else os.cpu_count() or 1
-    version_1 = zip(*(_cgroup_limits(f"cpu.cfs_{n}_us") for n in ("quota", "period")), strict=True)
-    for quota, period in (*_cgroup_limits("cpu.max"), *(q + p for q, p in version_1)):
-        if quota not in ("max", "-1"):
-            cores = min(cores, math.ceil(int(quota) / int(period)))
-    return min(cores, _slurm_cores() or cores)
+    return min([cores, *quotas.core_limits()])
 
 
 def available_memory() -> int:
     """Returns the bytes of host memory that a run may take."""
-    files = (*_cgroup_limits("memory.max"), *_cgroup_limits("memory.limit_in_bytes"))
-    limits = [int(limit) for (limit,) in files if limit != "max"]
-    megabytes = _slurm("MEM_PER_NODE") or _slurm("MEM_PER_CPU") * _slurm_cores()
-    return min([psutil.virtual_memory().available, *limits, *[megabytes * 2**20] * (megabytes > 0)])
+    return min([psutil.virtual_memory().available, *quotas.memory_limits()])
 
 
 def prepare_process(device: str, threads: int, cpu_devices: int = 1) -> None:
@@ -65,21 +50,6 @@ def prepare_process(device: str, threads: int, cpu_devices: int = 1) -> None:
         jax.config.update("jax_compilation_cache_dir", str(cache))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
     _keep_freed_memory()
-
-
-def die_with(parent: int) -> None:
-    """Has Linux kill this process when `parent` ends, however that happens."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    if os.getppid() != parent:
-        os._exit(1)
-
-
-def call_in_child(function: Callable[..., _Result], *arguments: object) -> _Result:
-    """Users' code may start threads or JAX, after which this process could not fork its nodes."""
-    fork = multiprocessing.get_context("fork")
-    with ProcessPoolExecutor(1, fork, die_with, (os.getpid(),)) as child:
-        return child.submit(function, *arguments).result()
 
 
 def count_gpus() -> int:
@@ -115,22 +85,3 @@ def _keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for option, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1), (_M_ARENA_MAX, 1)):
             ctypes.CDLL(None).mallopt(option, value)
-
-
-def _cgroup_limits(name: str) -> list[list[str]]:
-    """Returns the fields of file `name` in each enclosing cgroup, of version 1 or 2."""
-    lines = _CGROUP_MEMBERSHIP.read_text().splitlines() if _CGROUP_MEMBERSHIP.exists() else []
-    files = []
-    for _, controllers, path in (line.split(":", 2) for line in lines):
-        group = Path(path.lstrip("/"))
-        files += [_CGROUP_ROOT / controllers / level / name for level in (group, *group.parents)]
-    return [file.read_text().split() for file in files if file.exists()]
-
-
-def _slurm_cores() -> int:
-    """A site need not enforce what a job was given."""
-    return _slurm("CPUS_PER_TASK") or _slurm("CPUS_ON_NODE")
-
-
-def _slurm(name: str) -> int:
-    return int(os.environ.get(f"SLURM_{name}") or 0)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from agent57_acme import compat, machine
 from agent57_acme.algorithm.networks import Networks
 from agent57_acme.algorithm.spec import Spec
+from agent57_acme.children import call_in_child
 from agent57_acme.cluster.file import Cluster
 from agent57_acme.config import Config
 from agent57_acme.environments.registry import batch_factory, deferred_batch_factory
@@ -58,7 +59,7 @@ def _check_here(config: Config, directory: RunDirectory, cluster: Cluster | None
 
 def _check_processes(config: Config, directory: RunDirectory, cluster: Cluster | None) -> _Checked:
     compat.require_stack()
-    plan, spec, lines = machine.call_in_child(_check_here, config, directory, cluster)
+    plan, spec, lines = call_in_child(_check_here, config, directory, cluster)
     if cluster:
         from agent57_acme.cluster.ssh import check_hosts
 

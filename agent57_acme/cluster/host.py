@@ -15,6 +15,7 @@ from agent57_acme import compat, machine
 from agent57_acme.agent.protocols import is_actor
 from agent57_acme.algorithm.networks import Networks
 from agent57_acme.algorithm.spec import Spec
+from agent57_acme.children import call_in_child
 from agent57_acme.cluster.wire import SILENCE_SECONDS, Message, Wire, identity
 from agent57_acme.config import Config, load_config
 from agent57_acme.environments.registry import batch_factory, deferred_batch_factory
@@ -33,7 +34,7 @@ def main() -> None:
         _check_identity(request["identity"])
         compat.require_stack()
         config = load_config("", tomli.loads(request["config"]))
-        spec = machine.call_in_child(_check_here, config, spec_from_json(request["spec"]))
+        spec = call_in_child(_check_here, config, spec_from_json(request["spec"]))
         if request["nodes"]:
             _serve(wire, request, config, spec)
         else:

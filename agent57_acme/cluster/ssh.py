@@ -13,8 +13,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from agent57_acme import machine
 from agent57_acme.algorithm.spec import Spec
+from agent57_acme.children import die_with
 from agent57_acme.cluster.file import Cluster, Host, log_name
 from agent57_acme.cluster.wire import SILENCE_SECONDS, Message, Wire, identity
 from agent57_acme.config import Config
@@ -176,4 +176,4 @@ def _path(path: str) -> str:
 
 def _leave_with(launcher: int) -> None:
     os.setpgrp()  # Ctrl-C must not cut the tunnel before actors have sent their last counts.
-    machine.die_with(launcher)
+    die_with(launcher)

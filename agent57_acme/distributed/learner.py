@@ -11,9 +11,9 @@ from agent57_acme.distributed.link import POLL_SECONDS, NodeLink, Phase
 from agent57_acme.distributed.pulse import beat
 from agent57_acme.distributed.weights import WeightPublisher
 from agent57_acme.errors import RunFailure
-from agent57_acme.replay.background import Background
 from agent57_acme.replay.reverb_files import write_reverb_replay
 from agent57_acme.replay.reverb_table import is_starved
+from agent57_acme.threads import BackgroundThread
 
 _REPORT_SECONDS = 1.0
 _FINAL_COUNTS_SECONDS = 5.0
@@ -30,14 +30,14 @@ class LearnerNode:
         self._client, self._config = client, config
         self._checkpoints = job.directory.checkpoints
         self._saved_replay = job.directory.saved_replay(config)
-        self._replay_saver = Background("save_replay", lambda: None)
+        self._replay_saver = BackgroundThread("save_replay", lambda: None)  # None under way.
         if self._checkpoints.exists():
             self._learner.restore(self._checkpoints.load_learner(networks))
         self._publisher = WeightPublisher(client, networks)
         self._publisher.offer(self._learner.weights)
         self._link = NodeLink(client, "learner", follow_bandits=True)
         self._last_fed = time.monotonic()
-        self._watcher = Background("watch_replay", self._watch_replay)
+        BackgroundThread("watch_replay", self._watch_replay)
 
     def run(self) -> None:
         try:
@@ -99,7 +99,7 @@ class LearnerNode:
             self._saved_replay.discard()  # It would only grow stale.
         elif self._replay_saver.join(0):
             self._replay_saver.check()
-            self._replay_saver = Background("save_replay", save)
+            self._replay_saver = BackgroundThread("save_replay", save)
 
     def _wait_for_replay_saver(self) -> None:
         self._replay_saver.join(None)

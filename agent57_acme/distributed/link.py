@@ -14,9 +14,9 @@ import safetensors.numpy
 from agent57_acme.agent.protocols import Episode, Report
 from agent57_acme.distributed.channels import Broadcast, Mailbox
 from agent57_acme.distributed.pulse import beat, run_was_signalled
-from agent57_acme.replay.background import Background
 from agent57_acme.runs.arrays import name_arrays
 from agent57_acme.runs.checkpoints import Bandits, Progress
+from agent57_acme.threads import BackgroundThread
 
 ORDERS_TABLE, BANDITS_TABLE, REPORTS_TABLE = "orders", "bandits", "reports"
 POLL_SECONDS = 0.25
@@ -70,7 +70,7 @@ class NodeLink:
         self._signalled: threading.Event = lp.stop_event()
         self._outgoing: queue.SimpleQueue[Report] = queue.SimpleQueue()
         self._heard = threading.Event()
-        self._thread = Background("link", self._serve)
+        self._thread = BackgroundThread("link", self._serve)
         while not self._heard.wait(POLL_SECONDS):
             self._thread.check()
 

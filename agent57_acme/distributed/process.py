@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 import setproctitle
 from launchpad.launch.worker_manager import WorkerManager
 
-from agent57_acme import machine
+from agent57_acme.children import die_with
 from agent57_acme.distributed.pulse import Pulse
 from agent57_acme.errors import InputError, RunFailure
 
@@ -90,7 +90,7 @@ class NodeProcess:
     def _run(self, node: Any, title: str, parent: int) -> NoReturn:
         status = _CRASHED
         try:
-            machine.die_with(parent)
+            die_with(parent)
             if self.name != "coordinator":  # It must stay in the terminal's foreground.
                 os.setpgrp()
             setproctitle.setproctitle(title)

@@ -10,9 +10,9 @@ import safetensors.numpy
 
 from agent57_acme.algorithm.networks import Networks, Weights
 from agent57_acme.distributed.channels import Broadcast
-from agent57_acme.replay.background import Background
 from agent57_acme.replay.layout import count_bytes
 from agent57_acme.runs.arrays import fill_tree, name_arrays
+from agent57_acme.threads import BackgroundThread
 
 WEIGHTS_TABLE = "weights"
 _MIN_SECONDS = 0.1
@@ -33,7 +33,7 @@ class WeightPublisher:
         self._channel, self._period = Broadcast(client, WEIGHTS_TABLE), _link_seconds(networks)
         self._pending: queue.SimpleQueue[Weights] = queue.SimpleQueue()
         self._due = 0.0
-        self._thread = Background("publish_weights", self._publish)
+        self._thread = BackgroundThread("publish_weights", self._publish)
 
     def offer(self, weights: Callable[[], Weights]) -> None:
         """Publishes `weights()` if it is time to."""

@@ -12,7 +12,7 @@ import numpy as np
 from agent57_acme.agent.learner import device_sharding
 from agent57_acme.agent.protocols import Sample
 from agent57_acme.algorithm.steps import Array
-from agent57_acme.replay.background import Background
+from agent57_acme.threads import BackgroundThread
 
 _WAIT_SECONDS = 0.1
 _Item = TypeVar("_Item")
@@ -33,14 +33,14 @@ class PrefetchingSource:
         self._on_device: queue.Queue[Sample] = queue.Queue(maxsize=1)
         self._priorities: queue.Queue[tuple[Array, Array]] = queue.Queue()
         self._closed = threading.Event()
-        self._threads: list[Background] = []
+        self._threads: list[BackgroundThread] = []
 
     def sample(self) -> Sample | None:
         """The threads start at the first call, since a reader of an empty table cannot be ended."""
         self._threads = self._threads or [
-            Background("read_batches", self._read),
-            Background("copy_batches", self._copy),
-            Background("send_priorities", self._send),
+            BackgroundThread("read_batches", self._read),
+            BackgroundThread("copy_batches", self._copy),
+            BackgroundThread("send_priorities", self._send),
         ]
         for thread in self._threads:
             thread.check()

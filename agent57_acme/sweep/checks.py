@@ -4,6 +4,7 @@ from typing import Any
 
 from agent57_acme import machine
 from agent57_acme.algorithm.networks import Networks
+from agent57_acme.children import call_in_child
 from agent57_acme.config import Config
 from agent57_acme.config.loading import replace
 from agent57_acme.environments.games import published_scores
@@ -30,7 +31,7 @@ def select_pending(runs: list[Run], list_all: bool) -> list[Run]:
     """Returns the runs that have training left, and says how the sweep stands."""
     states = [_inspect(run) for run in runs]
     pending = [run for run, (state, _) in zip(runs, states, strict=True) if state != "finished"]
-    machine.call_in_child(_try_each_case, pending)
+    call_in_child(_try_each_case, pending)
     for run, (state, changes) in zip(runs, states, strict=True):
         if list_all or changes:
             say(f"{state:<8}  {run.name}  {run.path}" + (f"  ({changes})" if changes else ""))

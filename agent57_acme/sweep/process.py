@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
-from agent57_acme import machine
+from agent57_acme.children import die_with
 from agent57_acme.config.rendering import to_toml
 from agent57_acme.errors import InputError, RunFailure
 from agent57_acme.runs.directory import RunDirectory
@@ -74,6 +74,6 @@ def write_settings(run: Run) -> None:
 
 def confine(parent: int, cores: Sequence[int] = ()) -> None:
     """Ties this process to its parent's life, and to `cores` if there are any."""
-    machine.die_with(parent)
+    die_with(parent)
     if cores:
         os.sched_setaffinity(0, cores)

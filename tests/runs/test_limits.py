@@ -4,15 +4,15 @@ import os
 
 import pytest
 
-from agent57_acme import machine
+from agent57_acme import machine, quotas
 
 
 @pytest.fixture
 def job(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(64)), raising=False)
     monkeypatch.setattr(os, "environ", {})
-    monkeypatch.setattr(machine, "_CGROUP_ROOT", tmp_path)
-    monkeypatch.setattr(machine, "_CGROUP_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(quotas, "_CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(quotas, "_CGROUP_MEMBERSHIP", tmp_path / "membership")
 
     def limits(files, **variables):
         os.environ.update(variables)

@@ -117,7 +117,7 @@ def test_each_rung_of_the_ladder_adds_one_idea():
 @pytest.fixture
 def is_pending(expand, monkeypatch):
     """Says whether a run that stopped at 2,004 of its 2,000 steps is left to do."""
-    monkeypatch.setattr(checks.machine, "call_in_child", lambda *_: None)  # JAX has threads by now.
+    monkeypatch.setattr(checks, "call_in_child", lambda *_: None)  # JAX has threads by now.
 
     def is_pending(settings="{}", **summary):
         (old,) = expand()

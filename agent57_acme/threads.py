@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 
 
-class Background:
+class BackgroundThread:
     """Runs `work` in a daemon thread, and hands any error to whoever calls `check`."""
 
     def __init__(self, name: str, work: Callable[[], None]) -> None:
