@@ -17,7 +17,7 @@ _HOMES = {
     "load_policy": "runs.policy",
     "make_environment": "environments.lone_environment",
     "make_networks": "algorithm.networks",
-    "make_program": "distributed.program",
+    "make_program": "stock_launch",
 }
 __all__ = list(_HOMES)
 

@@ -11,7 +11,7 @@ from agent57_acme.algorithm.networks import Networks
 from agent57_acme.algorithm.steps import STEP_WIDTH, Sequences, columns
 from agent57_acme.config import load_config
 from agent57_acme.environments.registry import batch_factory
-from agent57_acme.runs.plan import make_plan
+from agent57_acme.launch_types import launch_type
 
 Results = dict[str, Any]
 
@@ -36,7 +36,8 @@ def measure(
 
 
 def networks_for(environment: str, presets: str, overrides: dict[str, Any]) -> Networks:
-    config = make_plan(load_config(presets, {"env.name": environment, **overrides})).config
+    config = load_config(presets, {"env.name": environment, **overrides})
+    config = launch_type(config).make_plan(config).config
     return Networks(batch_factory(config.env)(1, 0, 1).spec, config)
 
 

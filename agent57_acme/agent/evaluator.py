@@ -1,5 +1,6 @@
 """Evaluation in rounds of one episode for each environment, so short ones count no more."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -86,6 +87,19 @@ class Evaluator:
     def step(self) -> Report | None:
         self.observe()
         return self.act()
+
+    def play_round(
+        self,
+        after_step: Callable[[Actor], None] = lambda actor: None,
+        interrupted: Callable[[], bool] = lambda: False,
+    ) -> Report | None:
+        """Steps until there is a report, unless interrupted, and then closes the environments."""
+        report = None
+        with contextlib.closing(self.rollout):
+            while not report and not interrupted():
+                report = self.step()
+                after_step(self.rollout.actor)
+        return report
 
     def _begin_round(self) -> None:
         size = self.rollout.environments.size

@@ -2,11 +2,13 @@
 
 import argparse
 import re
+import typing
 from pathlib import Path
 
 from agent57_acme.cli import options
 from agent57_acme.config import Config, load_config
 from agent57_acme.config.loading import parse_override, split_sources
+from agent57_acme.config.schema import RunConfig
 from agent57_acme.errors import InputError
 
 _SHORTHANDS = {
@@ -28,10 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--minutes", metavar="M", help="time limit of this invocation")
     parser.add_argument("--seed", metavar="S", help="default: 0")
     parser.add_argument("--actors", metavar="N", help="default: follows the cores available")
+    launch = RunConfig.model_fields["launch"]
     parser.add_argument(
         "--launch",
-        metavar="local_mp|single",
-        help="Launchpad processes with Reverb (the default), or one process",
+        metavar="|".join(typing.get_args(launch.annotation)),
+        help=f"{launch.description} Default: {launch.default}",
     )
     parser.add_argument("--cluster", metavar="FILE", help="runs actors on other hosts, over SSH")
     options.add_overrides(parser)

@@ -38,8 +38,6 @@ class Cluster(_Table):
 
     def apply(self, config: Config) -> Config:
         """Returns `config` with the actors and evaluators of all hosts counted."""
-        if config.run.launch == "single":
-            raise InputError("--cluster needs --launch local_mp, since 'single' is one process.")
         actors = self.actors + sum(host.actors for host in self.hosts)
         evaluators = max(config.evaluation.evaluators, sum(h.evaluators for h in self.hosts))
         if not actors:

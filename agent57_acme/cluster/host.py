@@ -77,7 +77,7 @@ def _serve(wire: Wire, request: Message, config: Config, spec: Spec) -> None:
     compat.exempt_from_proxy(request["address"].rpartition(":")[0])
     no_disk = RunDirectory(os.devnull)  # Only the launching host's nodes use the directory.
     built = program.build_program(job.Job(plan, spec, deferred_batch_factory(config.env), no_disk))
-    nodes = supervisor.bind(built, request["address"])
+    nodes = program.bind(built, request["address"])
     here = supervisor.Supervisor(
         {name: nodes[name] for name in names},
         config.run,

@@ -12,10 +12,9 @@ from agent57_acme.distributed.budget import Budget
 from agent57_acme.distributed.job import Job
 from agent57_acme.distributed.link import POLL_SECONDS, CoordinatorLink, Orders, Phase
 from agent57_acme.distributed.pulse import beat
-from agent57_acme.report import write_run_report
+from agent57_acme.evaluation.final import finish_run
 from agent57_acme.runs.display import say
 from agent57_acme.runs.monitor import Monitor, StopReason
-from agent57_acme.runs.policy import final_evaluation
 
 _STOP_SECONDS = 3.0
 _BANDITS_SECONDS = 1.0
@@ -49,11 +48,8 @@ class CoordinatorNode:
         finally:
             self._monitor.close_display()
         self._send(Phase.DONE)
-        final = final_evaluation(
-            job.directory, self._networks, job.make_batch, job.plan.cores, _signalled
-        )
-        self._monitor.finish("signal" if _signalled() else reason, final)
-        write_run_report(job.directory.path)
+        cores = job.plan.cores
+        finish_run(self._monitor, reason, self._networks, job.make_batch, cores, _signalled)
         lp.stop()
 
     def _follow(self, phase: Phase, done: Callable[[], bool], seconds: float = math.inf) -> None:

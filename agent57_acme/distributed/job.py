@@ -20,6 +20,20 @@ class Job:
     directory: RunDirectory
     interface: str = "lo"  # The only one on which Reverb listens.
 
+    @property
+    def actor_threads(self) -> int:
+        """Emulator threads of one actor: one, or its share of the cores if it acts on a GPU."""
+        plan = self.plan
+        if plan.config.actor.device == "cpu":
+            return 1
+        return max(plan.cores // max(plan.actors_here, 1), 1)
+
+    @property
+    def learner_threads(self) -> int:
+        """All but the actors' cores, and one more, since the replay ratio idles the actors."""
+        plan = self.plan
+        return max(min(plan.cores - plan.actors_here + 1, plan.cores), 1)
+
     def start_node(self, device: str, threads: int, cpu_devices: int = 1) -> Networks:
         """Gives the node its device and threads, if it has a process to itself."""
         if lp.context.get_context().launch_type.value.endswith("_mp"):

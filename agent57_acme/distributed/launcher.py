@@ -8,8 +8,8 @@ from typing import Protocol
 
 from agent57_acme.agent.protocols import is_actor
 from agent57_acme.distributed.job import Job
-from agent57_acme.distributed.program import build_program
-from agent57_acme.distributed.supervisor import Supervisor, bind, ticks
+from agent57_acme.distributed.program import bind, build_program
+from agent57_acme.distributed.supervisor import Supervisor, ticks
 from agent57_acme.errors import RunFailure
 
 _SAVE_SECONDS = 120.0  # A CPU may be in the middle of a long update.

@@ -23,7 +23,7 @@ class LearnerNode:
     def __init__(self, job: Job, client: reverb.Client) -> None:
         plan, config = job.plan, job.plan.config
         device, cpu_devices = ("gpu", 1) if plan.learner_on_gpu else ("cpu", config.learner.devices)
-        networks = job.start_node(device, plan.learner_threads, cpu_devices)
+        networks = job.start_node(device, job.learner_threads, cpu_devices)
         builder, key = Agent57Builder(config), jax.random.PRNGKey(config.run.seed)
         batches = builder.make_dataset_iterator(client)
         self._learner = builder.make_learner(key, networks, batches, client).core

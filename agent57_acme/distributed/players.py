@@ -27,7 +27,7 @@ class ActorNode:
         orders, size = self._link.orders, config.actor.environments
         self._earlier_steps = orders.taken[number]  # Those of this actor before a restart.
         rng, seed = node_seeds(config, "actor", number, size, orders.progress.env_steps)
-        environments = job.make_batch(size, seed, job.plan.actor_threads)
+        environments = job.make_batch(size, seed, job.actor_threads)
         builder = Agent57Builder(config)
         self._adder = builder.make_adder(client, self._stopping)
         actor = builder.make_batched_actor(

@@ -5,11 +5,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import launchpad as lp
-from absl import flags
-from launchpad import address as lp_address
-
-from agent57_acme.agent.protocols import node_name
 from agent57_acme.config.schema import RunConfig
 from agent57_acme.distributed.process import Crash, NodeProcess
 from agent57_acme.errors import RunFailure
@@ -108,30 +103,6 @@ def ticks() -> Iterator[float]:
         yield min(now - before, 1.0)
         before = now
         time.sleep(_TICK_SECONDS)
-
-
-def bind(program: lp.Program, replay_address: str) -> dict[str, Any]:
-    """Does for each node what `lp.launch` would, and returns the nodes by name."""
-    flags.FLAGS(["agent57", "--lp_termination_notice_secs=-1"])
-    nodes = {}
-    for label, group in program.groups.items():
-        for number, node in enumerate(group):
-            # The coordinator's exit ends the program, so `lp.stop` has nothing to do.
-            node.launch_context.initialize(lp.LaunchType.LOCAL_MULTI_PROCESSING, None, lambda: None)
-            for handle in node.input_handles:
-                handle.connect(node, label)
-            for address in node.addresses:  # Only replay has one.
-                address.bind(_FixedAddress(replay_address))
-            nodes[node_name(label, number) if label in _REPLACEABLE else label] = node
-    return nodes
-
-
-class _FixedAddress(lp_address.AbstractAddressBuilder):
-    def __init__(self, address: str) -> None:
-        self._address = address
-
-    def build(self) -> str:
-        return self._address
 
 
 def _is_replaceable(name: str) -> bool:

@@ -1,5 +1,6 @@
 """The interface of a batch of environments."""
 
+import contextlib
 from typing import Protocol
 
 import dm_env
@@ -36,3 +37,10 @@ class EnvironmentBatch(Protocol):
 class BatchFactory(Protocol):
     def __call__(self, size: int, seed: int, threads: int) -> EnvironmentBatch:
         """Makes `size` environments, with seeds that count up from `seed`."""
+
+
+def probe_spec(make_batch: BatchFactory) -> Spec:
+    """Makes one environment and returns its spec, which its first observation must match."""
+    with contextlib.closing(make_batch(size=1, seed=0, threads=1)) as batch:
+        batch.reset()
+        return batch.spec

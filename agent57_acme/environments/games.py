@@ -21,6 +21,11 @@ def published_scores() -> dict[str, Scores]:
     return {game: Scores(*map(float, scores)) for game, *scores in rows}
 
 
+def is_atari(name: str) -> bool:
+    """Takes an environment's canonical name, as a run's settings hold it."""
+    return name in published_scores()
+
+
 def find_game(name: str) -> str | None:
     """Returns the ROM name for spellings such as `MsPacman`, `ms_pacman` and `ALE/MsPacman-v5`."""
     letters = re.sub(r"^ale/|(noframeskip)?-v\d$|[^a-z0-9]", "", name.lower())

@@ -8,7 +8,7 @@ from agent57_acme.config.schema import Config, EnvConfig
 from agent57_acme.environments.atari import AtariBatch
 from agent57_acme.environments.batch import BatchFactory
 from agent57_acme.environments.disco_maze import DiscoMaze
-from agent57_acme.environments.games import find_game, published_scores
+from agent57_acme.environments.games import find_game, is_atari, published_scores
 from agent57_acme.environments.key_door import KeyDoor
 from agent57_acme.environments.python_batch import PythonBatch
 from agent57_acme.environments.random_coin import RandomCoin
@@ -52,7 +52,7 @@ def _canonical_name(name: str) -> str:
 
 def batch_factory(config: EnvConfig) -> BatchFactory:
     name = _canonical_name(config.name)
-    if name in published_scores():
+    if is_atari(name):
         for setting in ("options", "observation_keys", "categories"):
             if getattr(config, setting):
                 raise InputError(f"env.{setting} does not apply to Atari.")

@@ -1,1 +1,1 @@
-"""Evaluation of a saved run: its protocol, its scores and a video."""
+"""Evaluation of a saved run: at the end of training, and by `agent57 eval`."""

@@ -14,11 +14,11 @@ from agent57_acme.algorithm.spec import Categories, Frames, unusable
 from agent57_acme.config import Config
 from agent57_acme.config.schema import EnvConfig
 from agent57_acme.environments.batch import BatchFactory, EnvironmentBatch
+from agent57_acme.environments.games import is_atari
 from agent57_acme.environments.mirrored_atari import MirroredAtariBatch
 from agent57_acme.environments.python_batch import PythonBatch
 from agent57_acme.environments.registry import batch_factory
 from agent57_acme.environments.suites import make_gymnasium
-from agent57_acme.evaluation.protocol import is_atari
 
 _STEPS_PER_SECOND = 10.0  # For an environment with no pace of its own.
 
@@ -32,14 +32,14 @@ class FilmedBatch(EnvironmentBatch, Protocol):
 
 def plain_batches(config: Config) -> BatchFactory:
     """Returns training's environments, except that on Atari they also count rooms."""
-    if is_atari(config):
+    if is_atari(config.env.name):
         return functools.partial(MirroredAtariBatch, config.env.name, config.env)
     return batch_factory(config.env)
 
 
 def filmed_batch(config: Config, size: int, seed: int, threads: int) -> FilmedBatch:
     """Returns environments that play as `plain_batches` do. Raises if nothing can be shown."""
-    if is_atari(config):
+    if is_atari(config.env.name):
         return MirroredAtariBatch(config.env.name, config.env, size, seed, threads, filmed=True)
     if config.env.name.startswith("gym:"):
         return _RenderedBatch(config.env, size, seed, threads)

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from agent57_acme.algorithm import arms
 from agent57_acme.config import Config
-from agent57_acme.evaluation.protocol import is_atari
+from agent57_acme.environments.games import is_atari
 from agent57_acme.evaluation.text import number
 
 CHART_STEPS = 150
@@ -48,7 +48,7 @@ def _draw_panel(moment: Moment, config: Config) -> Image.Image:
         f"{label}: {moment.info[n]:g}" for n, label in _INFO_LABELS.items() if moment.info.get(n)
     ]
     conditions = f"epsilon {config.evaluation.epsilon:g}"
-    if is_atari(config):
+    if is_atari(config.env.name):
         conditions += f", sticky actions {config.env.sticky_actions:g}"
     peak = max(map(abs, moment.intrinsic_rewards))
     for top, size, colour, text in (

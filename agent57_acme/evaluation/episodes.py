@@ -1,6 +1,5 @@
 """Plays a number of episodes on one arm, in batches of bounded size."""
 
-import contextlib
 import dataclasses
 import itertools
 import math
@@ -8,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from agent57_acme.agent.actor import Actor
 from agent57_acme.agent.evaluator import Evaluation, Evaluator
 from agent57_acme.agent.seeds import node_seeds
 from agent57_acme.algorithm.networks import Networks, Weights
@@ -64,12 +64,15 @@ class Player:
         evaluator = Evaluator(
             self.networks, environments, lambda: self.weights, rng, self.carried, arm=arm
         )
-        report, steps = None, 0
-        with contextlib.closing(evaluator.rollout):
-            while not (report and report.evaluation):
-                if steps % _STEPS_BETWEEN_NEWS == 0:
-                    self.tell_progress(f"{label}: step {steps:,}")
-                report, steps = evaluator.step(), steps + 1
-                if film:
-                    film.shoot(evaluator.rollout.actor)
+        self.tell_progress(f"{label}: step 0")
+        steps = itertools.count(1)
+
+        def after_step(actor: Actor) -> None:
+            if film:
+                film.shoot(actor)
+            if (step := next(steps)) % _STEPS_BETWEEN_NEWS == 0:
+                self.tell_progress(f"{label}: step {step:,}")
+
+        report = evaluator.play_round(after_step)
+        assert report and report.evaluation  # Nothing interrupts it.
         return report.evaluation

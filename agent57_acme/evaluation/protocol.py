@@ -6,7 +6,7 @@ from typing import Any
 
 from agent57_acme.config import Config, load_config
 from agent57_acme.config.loading import replace
-from agent57_acme.environments.games import published_scores
+from agent57_acme.environments.games import is_atari
 from agent57_acme.environments.registry import with_canonical_name
 from agent57_acme.errors import InputError
 
@@ -15,10 +15,6 @@ _ATARI_RULES = ("env.sticky_actions", "env.max_noops", "env.max_frames")
 _ATARI_INTERFACE = ("env.action_repeat", "env.full_action_set")  # The network is used to these.
 _ATARI = (*_ATARI_RULES, *_ATARI_INTERFACE, "env.frame_stack")
 _NOT_ATARI = ("env.options", "env.observation_keys", "env.categories")
-
-
-def is_atari(config: Config) -> bool:
-    return config.env.name in published_scores()
 
 
 def evaluation_config(trained: Config, overrides: Mapping[str, Any], seed: int) -> Config:
@@ -30,7 +26,7 @@ def evaluation_config(trained: Config, overrides: Mapping[str, Any], seed: int) 
     base = load_config("", settings)
     _check_overrides(overrides, base)
     overrides = {**overrides, "env.name": name}
-    if not is_atari(base):
+    if not is_atari(base.env.name):
         return with_canonical_name(replace(base, overrides))
     paper = _paper_protocol(replace(base, _paper_values(_ATARI_RULES) | overrides))
     rules = {key: value for key, value in paper.items() if key not in _ATARI_INTERFACE}
@@ -41,7 +37,7 @@ def describe_protocol(config: Config, trained: Config) -> dict[str, Any]:
     """Returns the settings that bear on a score, and the others' values wherever they differ."""
     used = {name: config.flat()[name] for name in _relevant_settings(config)}
     others = {"training": trained.flat()}
-    if is_atari(config):
+    if is_atari(config.env.name):
         others["paper"] = _paper_protocol(config)
     differences = {
         f"differs_from_{source}": {
@@ -65,7 +61,7 @@ def _paper_values(names: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _relevant_settings(config: Config) -> tuple[str, ...]:
-    return ("env.name", *(_ATARI if is_atari(config) else _NOT_ATARI), *_PLAY)
+    return ("env.name", *(_ATARI if is_atari(config.env.name) else _NOT_ATARI), *_PLAY)
 
 
 def _check_overrides(overrides: Mapping[str, Any], config: Config) -> None:

@@ -9,8 +9,7 @@ from scipy import special
 from agent57_acme.agent.evaluator import Evaluation
 from agent57_acme.algorithm import arms
 from agent57_acme.config import Config
-from agent57_acme.environments.games import human_normalised
-from agent57_acme.evaluation.protocol import is_atari
+from agent57_acme.environments.games import human_normalised, is_atari
 
 CONFIDENCE = 0.95
 
@@ -38,7 +37,7 @@ def score_arm(batches: Sequence[Evaluation], config: Config) -> dict[str, Any]:
         "cut_short": sum(row["cut_short"] for row in batches),
         "info": _join_info(batches),
     }
-    if is_atari(config):
+    if is_atari(config.env.name):
         game = config.env.name
         scores["human_normalised"] = human_normalised(game, mean)
         scores["human_normalised_interval"] = interval and [

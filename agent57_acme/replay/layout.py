@@ -7,6 +7,9 @@ import numpy as np
 
 from agent57_acme.algorithm.networks import Networks
 from agent57_acme.algorithm.steps import STEP_WIDTH, Sequences, Tree
+from agent57_acme.environments.games import is_atari
+
+_ATARI_COMPRESSION = 0.18  # Of frames in Reverb or on disk; most games do better.
 
 
 def block_shapes(networks: Networks) -> Sequences:
@@ -20,6 +23,14 @@ def block_shapes(networks: Networks) -> Sequences:
         packed_steps=jax.ShapeDtypeStruct((length, STEP_WIDTH), np.float32),
         core_state=jax.ShapeDtypeStruct(networks.q.state_shape(1)[1:], np.float32),
     )
+
+
+def compressed_block_bytes(networks: Networks) -> float:
+    """Only Atari's frames are counted on to shrink."""
+    shapes = block_shapes(networks)
+    if not is_atari(networks.config.env.name):
+        return count_bytes(shapes)
+    return count_bytes(shapes) - (1 - _ATARI_COMPRESSION) * count_bytes(shapes.observation)
 
 
 def count_bytes(shapes: Tree) -> int:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from agent57_acme.agent.evaluator import Evaluation
 from agent57_acme.agent.protocols import Report
 from agent57_acme.config import Config
-from agent57_acme.environments.games import human_normalised, published_scores
+from agent57_acme.environments.games import human_normalised, is_atari
 from agent57_acme.runs.checkpoints import Progress
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.display import Status, make_display, say
@@ -22,7 +22,7 @@ _TOTALS = ("env_steps", "learner_updates", "episodes", "seconds")
 
 class Monitor:
     def __init__(self, directory: RunDirectory, config: Config) -> None:
-        self._directory, self._config = directory, config
+        self.directory, self._config = directory, config
         self._progress = directory.checkpoints.load_progress()
         if not config.evaluation.bandit:
             self._progress.evaluation_arm = 0
@@ -113,10 +113,10 @@ class Monitor:
             "minutes": "at its time limit",
             "signal": "by a signal",
         }[reason]
-        say(f"Run {status} {why}. It is saved in {self._directory.path}")
+        say(f"Run {status} {why}. It is saved in {self.directory.path}")
 
     def _record(self, stream: str, row: dict[str, Any]) -> None:
-        self._directory.append_metrics(stream, row)
+        self.directory.append_metrics(stream, row)
         self._events.add(stream, row)
 
     def _record_evaluation(self, report: Report, row: Evaluation) -> None:
@@ -125,7 +125,7 @@ class Monitor:
             self.best_return = row["mean"]
             position = {key: row[key] for key in _TOTALS if key in row}
             progress = dataclasses.replace(self._progress, evaluation_arm=row["arm"], **position)
-            self._directory.checkpoints.save_best(report.weights, progress, row["mean"])
+            self.directory.checkpoints.save_best(report.weights, progress, row["mean"])
 
     def _status(self) -> Status:
         run, now, steps = self._config.run, time.monotonic(), self._progress.env_steps
@@ -149,7 +149,7 @@ class Monitor:
         return {key: getattr(self.progress, key) for key in _TOTALS}
 
     def _write_summary(self, **fields: Any) -> None:
-        self._directory.update_summary(**self._totals(), **fields)
+        self.directory.update_summary(**self._totals(), **fields)
 
 
 def _evaluation_line(evaluation: Evaluation, environment: str) -> str:
@@ -157,6 +157,6 @@ def _evaluation_line(evaluation: Evaluation, environment: str) -> str:
     line = f"Final evaluation: {mean:,.3f} over {episodes} episodes on arm {evaluation['arm']}"
     if evaluation["cut_short"]:
         line += f", {evaluation['cut_short']} of them cut short by evaluation.max_steps"
-    elif environment in published_scores():
+    elif is_atari(environment):
         line += f" ({human_normalised(environment, mean):.0%} of human)"
     return f"{line}."

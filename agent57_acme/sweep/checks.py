@@ -7,7 +7,8 @@ from agent57_acme.algorithm.networks import Networks
 from agent57_acme.children import call_in_child
 from agent57_acme.config import Config
 from agent57_acme.config.loading import replace
-from agent57_acme.environments.games import published_scores
+from agent57_acme.environments.batch import probe_spec
+from agent57_acme.environments.games import is_atari
 from agent57_acme.environments.registry import batch_factory
 from agent57_acme.errors import InputError
 from agent57_acme.runs.directory import RunDirectory
@@ -94,13 +95,10 @@ def _try_each_case(runs: list[Run]) -> None:
 
 def _case(config: Config) -> str:
     """Is the same for runs that differ only in their seed or their Atari game."""
-    name = "atari" if config.env.name in published_scores() else config.env.name
+    name = "atari" if is_atari(config.env.name) else config.env.name
     return repr(replace(config, {"run.seed": 0, "env.name": name}))
 
 
 def _try_parts(config: Config) -> None:
     """Makes the environment and the plug-ins, which check their own options."""
-    environment = batch_factory(config.env)(1, 0, 1)
-    environment.reset()
-    environment.close()
-    Networks(environment.spec, config).weight_shapes()
+    Networks(probe_spec(batch_factory(config.env)), config).weight_shapes()

@@ -1,4 +1,4 @@
-"""`--launch single`: actors, learner and evaluators in one thread, with replay on the device.
+"""Actors, learner and evaluators in one thread, with replay on the device.
 
 The order of work depends on counts alone, so a seed repeats its run. Emulators run in their own
 threads, and the device works through its queue, while this thread moves on to the next batch.
@@ -23,14 +23,13 @@ from agent57_acme.agent.stopwatch import Stopwatch
 from agent57_acme.algorithm.networks import Networks
 from agent57_acme.environments.batch import BatchFactory
 from agent57_acme.errors import RunFailure
+from agent57_acme.evaluation.final import finish_run
 from agent57_acme.replay.device import DeviceReplay, ring_rows
 from agent57_acme.replay.device_files import read_device_replay, write_device_replay
-from agent57_acme.report import write_run_report
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.display import say
 from agent57_acme.runs.monitor import Monitor, StopReason
 from agent57_acme.runs.plan import Plan
-from agent57_acme.runs.policy import final_evaluation
 
 _REPORT_SECONDS = 1.0
 
@@ -76,11 +75,8 @@ class SingleProcessRun:
         self._save()
         for rollout in [*self._rollouts, *(evaluator.rollout for evaluator in self._evaluators)]:
             rollout.close()
-        evaluation = final_evaluation(
-            self._directory, self._networks, self._make_batch, self._plan.cores, signalled
-        )
-        self._monitor.finish("signal" if signalled() else reason, evaluation)
-        write_run_report(self._directory.path)
+        cores = self._plan.cores
+        finish_run(self._monitor, reason, self._networks, self._make_batch, cores, signalled)
 
     def _train(self, signalled: Callable[[], bool]) -> StopReason:
         def stop_reason() -> StopReason | None:
@@ -162,14 +158,14 @@ class SingleProcessRun:
             self._networks, size, self._learner.weights, writer, rng, place, carried
         )
         actor.stopwatch = self._stopwatch
-        rollout = Rollout(actor, self._make_batch(size, seed, self._plan.actor_threads))
+        rollout = Rollout(actor, self._make_batch(size, seed, self._plan.cores))
         rollout.restore_bandits(self._saved_bandits, "actor", number)
         return rollout
 
     def _make_evaluator(self, number: int) -> Evaluator:
         size, carried = self._config.evaluation.episodes, self._monitor.progress.carried
         rng, seed = self._seeds("evaluator", number, size)
-        environments = self._make_batch(size, seed, self._plan.actor_threads)
+        environments = self._make_batch(size, seed, self._plan.cores)
         evaluator = Evaluator(
             self._networks, environments, self._learner.weights, rng, carried, self._position
         )

@@ -1,0 +1,45 @@
+"""A run as a plain Launchpad program, for those who call `lp.launch` themselves."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from agent57_acme.config import Config
+from agent57_acme.config.loading import replace
+from agent57_acme.distributed.job import Job
+from agent57_acme.distributed.program import build_program
+from agent57_acme.environments.python_batch import PythonBatch
+from agent57_acme.environments.registry import batch_factory, with_canonical_name
+from agent57_acme.launch_types.local_mp import estimate_memory, make_plan
+from agent57_acme.runs.directory import RunDirectory
+from agent57_acme.runs.start_up import check_run
+
+if TYPE_CHECKING:  # `distributed` must be the first to import it.
+    import launchpad as lp
+
+
+def make_program(
+    make_environment: Callable[[int], Any] | None, config: Config, run_dir: str | os.PathLike[str]
+) -> "lp.Program":
+    """Checks the run, claims its directory and returns a program for `lp.launch`.
+
+    Args:
+        make_environment: takes a seed. None stands for the environment that `env.name` names.
+        config: the settings.
+        run_dir: a new directory, or a run to continue.
+    """
+    config = replace(config, {"run.launch": "local_mp"})
+    if make_environment is None:
+        config = with_canonical_name(config)
+        make_batch = batch_factory(config.env)
+    else:
+        name = getattr(make_environment, "__name__", "make_environment")
+        named = replace(config, {"env.name": config.env.name or name}).env
+        make_batch = functools.partial(PythonBatch, named, make_environment)
+    directory = RunDirectory(run_dir)
+    directory.check(config)
+    plan, spec, lines = check_run(make_plan(config), make_batch, directory, estimate_memory)
+    spec = directory.claim(plan.config, spec)
+    print(*lines, sep="\n", flush=True)
+    return build_program(Job(plan, spec, make_batch, directory))
