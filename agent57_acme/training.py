@@ -17,9 +17,8 @@ def train(config: Config, run_dir: str | os.PathLike[str], cluster: Cluster | No
     """Trains in a process that has not used JAX yet. Returns the signal that stopped it, or 0."""
     directory = RunDirectory(run_dir)
     directory.check(config)
-    done = directory.checkpoints.load_progress().env_steps
-    if 0 < config.run.steps <= done and directory.read_summary().get("status") == "finished":
-        say(f"{directory.path} has finished at {done:,} steps. Raise --steps to continue it.")
+    if notice := finished_notice(directory, config):
+        say(notice)
         return 0
 
     launch = launch_type(config)
@@ -36,3 +35,22 @@ def train(config: Config, run_dir: str | os.PathLike[str], cluster: Cluster | No
     if directory.read_summary()["stopped_by"] != "signal":
         return 0
     return signals[0] if signals else signal.SIGTERM  # Else it went straight to the coordinator.
+
+
+def finished_notice(directory: RunDirectory, config: Config) -> str | None:
+    """Says how to continue a finished run, if `config` asks for nothing that it has not done."""
+    summary, asked = directory.read_summary(), config.run
+    if summary.get("status") != "finished" or not directory.checkpoints.exists():
+        return None
+    steps = directory.checkpoints.load_progress().env_steps
+    obstacles = []
+    if 0 < asked.steps <= steps:
+        obstacles.append("--steps")
+    if summary.get("stopped_by") == "target":
+        met = directory.load_config().run
+        if asked.target_return <= met.target_return and asked.target_streak <= met.target_streak:
+            obstacles.append("run.target_return")
+    if not obstacles:
+        return None
+    remedy = " and ".join(obstacles)
+    return f"{directory.path} has finished at {steps:,} steps. Raise {remedy} to continue it."

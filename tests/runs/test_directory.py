@@ -6,6 +6,7 @@ from helpers import debug_config, debug_networks
 from agent57_acme.errors import InputError
 from agent57_acme.runs.checkpoints import Progress, learner_shapes
 from agent57_acme.runs.directory import RunDirectory
+from agent57_acme.training import finished_notice
 
 
 def finished_run(path, config):
@@ -40,3 +41,30 @@ def test_replay_kept_elsewhere_follows_a_run_that_has_moved(tmp_path):
     moved.claim(config, debug_networks().spec)
     restored = moved.saved_replay(config).restore(lambda path: len((path / "data").read_text()))
     assert restored == "Restored 3 sequences of replay."
+
+
+@pytest.mark.parametrize(
+    ("stopped_by", "changes", "to_raise"),
+    [
+        ("target", {}, "run.target_return"),
+        ("target", {"run.steps": 10**6, "run.minutes": 5}, "run.target_return"),
+        ("target", {"run.target_return": 0.5}, "run.target_return"),
+        ("target", {"run.target_return": 0.95}, None),
+        ("target", {"run.target_return": float("inf")}, None),
+        ("target", {"run.target_streak": 4}, None),
+        ("target", {"run.steps": 5}, "--steps and run.target_return"),
+        ("target", {"run.steps": 5, "run.target_return": 0.95}, "--steps"),
+        ("steps", {"run.steps": 5}, "--steps"),
+        ("steps", {"run.steps": 6}, None),
+        ("minutes", {"run.steps": 0, "run.minutes": 1}, None),
+    ],
+)
+def test_a_finished_run_goes_on_only_if_more_is_asked(tmp_path, stopped_by, changes, to_raise):
+    goal = {"run.target_return": 0.9}
+    directory = finished_run(tmp_path, debug_config(overrides=goal))
+    directory.update_summary(stopped_by=stopped_by)
+    asked = debug_config(overrides=goal | changes)
+    notice = f"{tmp_path} has finished at 5 steps. Raise {to_raise} to continue it."
+    assert finished_notice(directory, asked) == (to_raise and notice)
+    directory.update_summary(status="running")  # As a kill leaves it.
+    assert finished_notice(directory, asked) is None

@@ -56,6 +56,19 @@ def test_rerunning_a_finished_run_changes_nothing(coin_run, shell):
     assert contents(shell.folder) == before
 
 
+def test_a_run_that_reached_its_target_goes_on_only_towards_a_higher_one(shell):
+    arguments = (*COIN, *SINGLE, "--set", "run.target_streak=1")
+    shell.train(*arguments, "run.target_return=0").expect_exit(0)
+    assert shell.run.summary["stopped_by"] == "target"
+    before, steps = contents(shell.folder), shell.run.summary["env_steps"]
+    again = shell.train(*arguments, "run.target_return=0").expect_exit(0)
+    assert "Raise run.target_return" in again.stdout
+    assert contents(shell.folder) == before
+    shell.train(*arguments, "run.target_return=2").expect_exit(0)
+    assert shell.run.summary["env_steps"] > steps
+    assert shell.run.summary["stopped_by"] == "steps"
+
+
 def test_a_changed_network_is_refused_by_name(coin_run, shell):
     shell.copy_run(coin_run[0])
     before = contents(shell.folder)
