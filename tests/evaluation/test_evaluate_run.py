@@ -9,7 +9,7 @@ import jax
 import numpy as np
 import pytest
 from dm_env import specs
-from helpers import debug_networks, random_weights
+from helpers import assert_trees_close, debug_networks, random_weights
 
 from agent57_acme.config import load_config
 from agent57_acme.errors import InputError
@@ -19,6 +19,8 @@ from agent57_acme.evaluation.evaluate import Request, evaluate
 from agent57_acme.evaluation.text import to_text
 from agent57_acme.runs.checkpoints import Progress, learner_shapes
 from agent57_acme.runs.directory import RunDirectory
+
+CORRIDOR = {"env.name": f"{__name__}:Corridor", "arms.count": 3}
 
 
 class Corridor(dm_env.Environment):
@@ -55,8 +57,7 @@ def save_run(folder, settings):
 
 @pytest.fixture(scope="module")
 def corridor(tmp_path_factory):
-    settings = {"env.name": f"{__name__}:Corridor", "arms.count": 3}
-    return save_run(tmp_path_factory.mktemp("corridor"), settings)
+    return save_run(tmp_path_factory.mktemp("corridor"), CORRIDOR)
 
 
 @pytest.fixture
@@ -83,6 +84,25 @@ def test_long_episodes_count_as_often_as_short_ones_over_several_batches(corrido
     assert sorted(result["returns"]) == [2, 2, 2, 20, 20, 20]
     assert (result["mean"], result["arm"], result["cut_short"]) == (11, 1, 0)
     assert "human_normalised" not in result
+
+
+def test_the_best_checkpoint_plays_its_own_weights_on_its_own_arm(corridor, tmp_path, monkeypatch):
+    run = shutil.copytree(corridor, tmp_path / "run")
+    networks = debug_networks(overrides=CORRIDOR)
+    best = random_weights(networks, seed=1)
+    RunDirectory(run).checkpoints.save_best(best, Progress(600, evaluation_arm=2), 11.0)
+    played, play = [], episodes.Player.play
+
+    def spy(player, *arguments):
+        played.append(player.weights)
+        return play(player, *arguments)
+
+    monkeypatch.setattr(episodes.Player, "play", spy)
+    result = evaluate(Request(run, episodes=2, checkpoint="best"))
+    assert (result["checkpoint"], result["arm"]) == ({"which": "best", "env_steps": 600}, 2)
+    assert "best, after 600 steps" in to_text(result)
+    assert evaluate(Request(run, episodes=2))["checkpoint"]["env_steps"] == 1234
+    assert_trees_close(played, [best, random_weights(networks)], rtol=0, atol=0)
 
 
 def test_all_arms_are_compared_and_filmed_in_turn(corridor, tmp_path, moments):
@@ -148,6 +168,7 @@ def test_numbers_become_colours():
         ({"episodes": 0}, "--episodes takes 1 to"),
         ({"arm": "3"}, "--arm takes 0 to 2 or 'all'"),
         ({"arm": "-1"}, "--arm takes 0 to 2 or 'all'"),
+        ({"checkpoint": "best"}, "holds no best weights"),
         ({"seed": -1}, "seed cannot be -1"),
         ({"overrides": {"env.name": "random_coin"}}, r"float32\[4\] .* trained on .*\[6, 6, 3\]"),
         ({"video": "absent/a.mp4"}, "Cannot write the video"),

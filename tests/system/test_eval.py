@@ -31,5 +31,14 @@ def test_json_is_alone_on_stdout_and_needs_neither_acme_nor_a_write_to_the_run(c
     assert contents(run.path) == before
 
 
+def test_the_best_checkpoint_is_that_of_the_first_highest_evaluation(coin_run, shell):
+    run, _ = coin_run
+    best = max(run.metrics("evaluation"), key=lambda row: row["mean"])
+    arguments = "--checkpoint", "best", "--episodes", 2, "--json"
+    result = json.loads(shell.start(AGENT57, "eval", run.path, *arguments).expect_exit(0).stdout)
+    assert result["checkpoint"] == {"which": "best", "env_steps": best["env_steps"]}
+    assert result["arm"] == best["arm"]
+
+
 def test_an_empty_directory_is_refused_in_one_line(shell):
     shell.start(AGENT57, "eval", shell.folder).expect_refusal("not a run directory")
