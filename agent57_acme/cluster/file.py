@@ -1,6 +1,5 @@
 """The cluster file, which names the hosts and what runs on each."""
 
-import re
 import socket
 import sys
 
@@ -84,7 +83,3 @@ def load_cluster(path: str) -> Cluster:
             raise InputError(f"In '{path}', host '{host.name}' has no actors and no evaluators.")
     cluster.replay_host()
     return cluster
-
-
-def log_name(host: Host) -> str:
-    return "host_" + re.sub(r"[^\w.-]", "_", host.name) + ".log"

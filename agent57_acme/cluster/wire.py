@@ -4,6 +4,10 @@ import json
 import os
 from typing import Any
 
+from agent57_acme.algorithm.spec import Spec
+from agent57_acme.config import Config
+from agent57_acme.config.rendering import to_toml
+from agent57_acme.runs.spec_file import spec_to_json
 from agent57_acme.versions import library_versions, source_digest
 
 SILENCE_SECONDS = 20.0  # Either side gives up on the other after this long without a line.
@@ -15,6 +19,11 @@ def identity() -> dict[str, str]:
     versions = library_versions()
     names = ("agent57_acme", "jax", "dm-haiku", "ale-py", "dm-reverb")
     return {**{name: versions.get(name, "none") for name in names}, "source": source_digest()}
+
+
+def make_request(config: Config, spec: Spec) -> Message:
+    """Returns the first message to another host, but for its `nodes` and replay's `address`."""
+    return {"identity": identity(), "config": to_toml(config), "spec": spec_to_json(spec)}
 
 
 class Wire:

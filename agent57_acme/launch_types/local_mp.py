@@ -53,7 +53,7 @@ def check(config: Config, directory: RunDirectory, cluster: Cluster | None) -> C
     elsewhere = [name for nodes in cluster.nodes() for name in nodes]
     run = call_in_child(_check_this_host, cluster.apply(config), directory, elsewhere)
 
-    from agent57_acme.cluster.ssh import check_hosts
+    from agent57_acme.cluster.checks import check_hosts
 
     hosts = check_hosts(cluster, run.plan.config, run.spec, directory.checkpoints.exists())
     return run._replace(lines=run.lines + hosts)

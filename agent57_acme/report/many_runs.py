@@ -8,20 +8,21 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from agent57_acme.report import metrics, tables
+from agent57_acme.report.aggregate_tables import aggregate_tables
 from agent57_acme.report.colours import distinct_colours
 from agent57_acme.report.curves import POINTS, Curve, across_seeds
 from agent57_acme.report.document import Chart, Document, Section, Series, counted
 from agent57_acme.report.grouping import collect
 from agent57_acme.report.loading import Run
 from agent57_acme.report.rows import Row
-from agent57_acme.report.scoring import AT_TARGET, MARKS, Result
+from agent57_acme.report.scoring import AT_TARGET, MARKS, Result, by_group
 
 _BANDS = "A line is the mean of the seeds that have come that far, and its band is their range."
 _HELD = "A seed that stopped at its target keeps its last value from there on."
 
 
 def compare_runs(results: Sequence[Result], rule: str) -> Document:
-    groups = list(tables.by_group(results))
+    groups = list(by_group(results))
     key = dict(zip(groups, distinct_colours(len(groups)), strict=True))
     environments = {
         name: _held_at_target(own)
@@ -41,7 +42,7 @@ def compare_runs(results: Sequence[Result], rule: str) -> Document:
     info = [chart for own in environments.values() for chart in _info_charts(own, key)]
     diagnostics = _diagnostic_charts(results, key) if len(environments) == 1 else []
     sections = [
-        Section("Summary", tables=tables.aggregate_tables(results, rule)),
+        Section("Summary", tables=aggregate_tables(results, rule)),
         Section("Evaluation score", note, scores(metrics.evaluation_curve), key=key),
         Section("Scores", tables=tables.environment_tables(results, rule)),
         Section("Training return", note, scores(training_return), key=key),
@@ -122,6 +123,6 @@ def _chart(
 ) -> Chart:
     series = [
         Series(group, key[group], across_seeds([read(result.run) for result in seeds]))
-        for group, seeds in tables.by_group(results).items()
+        for group, seeds in by_group(results).items()
     ]
     return Chart(title, metrics.experience_axis(results[0].run).label, unit, series)

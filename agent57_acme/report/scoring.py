@@ -3,10 +3,10 @@
 import collections
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from agent57_acme.environments.games import human_normalised
-from agent57_acme.report.grouping import environment_labels, group_labels
+from agent57_acme.report.grouping import collect, environment_labels, group_labels
 from agent57_acme.report.loading import Run
 from agent57_acme.report.rows import Row, number
 
@@ -55,6 +55,10 @@ def score_runs(runs: Sequence[Run], at_steps: int | None) -> list[Result]:
         flags = _flags(run, evaluation, at_steps, copies[place])
         results.append(Result(run, group, environment, evaluation, flags))
     return results
+
+
+def by_group(results: Iterable[Result]) -> dict[str, list[Result]]:
+    return dict(sorted(collect(results, lambda result: result.group).items()))
 
 
 def scoring_rule(at_steps: int | None) -> str:
