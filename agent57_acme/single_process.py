@@ -129,6 +129,7 @@ class SingleProcessRun:
         self._monitor.receive(Report("process", seconds=self._stopwatch.take()))
         for rollout in self._rollouts:
             self._monitor.receive(rollout.actor.take_report())
+        # Its clock is the process's, which is counted above.
         self._monitor.receive(dataclasses.replace(self._learner.take_report(), seconds={}))
 
     def _save(self) -> None:

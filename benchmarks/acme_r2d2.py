@@ -75,15 +75,13 @@ def make_networks(config: Config, spec: Any) -> Any:
 
 def settings_like(config: Config) -> r2d2.R2D2Config:
     replay, batch_size = config.replay, config.learner.batch_size
+    tolerance = 2 * batch_size / (replay.samples_per_insert * replay.min_sequences)
     return r2d2.R2D2Config(
         burn_in_length=replay.burn_in_length,
         trace_length=replay.sequence_length - replay.burn_in_length - 1,
         sequence_period=replay.block_length,
         samples_per_insert=replay.samples_per_insert,
-        samples_per_insert_tolerance_rate=2
-        * batch_size
-        / replay.samples_per_insert
-        / replay.min_sequences,
+        samples_per_insert_tolerance_rate=tolerance,
         min_replay_size=replay.min_sequences,
         max_replay_size=replay.max_sequences,
         batch_size=batch_size,

@@ -87,7 +87,7 @@ def kill_at_random(launch: list[str], kills: int, seed: int) -> Results:
                 check(run.process.wait(150) in (1, -9), run.output())
                 check(not psutil.wait_procs(processes.values(), 30)[1], "A process is left.")
                 resumed = Invocation(Path(name), *launch)
-                lost.append(max(reached - max(resumed.saved.seconds, _first_save(run)), 0))
+                lost.append(max(reached - max(resumed.saved.seconds, _learning_began(run)), 0))
                 check(lost[-1] <= _INTERVAL_SECONDS + _SAVE_ALLOWANCE_SECONDS, f"Lost {lost} s.")
                 run, resumes = resumed, resumes + 1
             run.wait_for_learning()
@@ -109,7 +109,7 @@ def kill_at_random(launch: list[str], kills: int, seed: int) -> Results:
     }
 
 
-def _first_save(run: Invocation) -> float:
+def _learning_began(run: Invocation) -> float:
     """Returns the run's clock when it began to learn. Time spent starting up is no work lost."""
     rows = (run.directory.metrics / "training.jsonl").read_text().splitlines()
     whole = [json.loads(row) for row in rows if row.endswith("}")]

@@ -39,11 +39,8 @@ def in_reverb(game: str, presets: str, seconds: float) -> Results:
     process.start()
     blocks, builder = _play(networks), Agent57Builder(networks.config)
     client, server = reverb.Client(f"localhost:{here.recv()}"), psutil.Process(process.pid)
-    writer, memory, began = (
-        builder.make_adder(client).writer,
-        server.memory_info().rss,
-        time.process_time(),
-    )
+    writer = builder.make_adder(client).writer
+    memory, began = server.memory_info().rss, time.process_time()
     served = [_cpu_seconds(server)]
     for block in blocks:
         writer.write(block)
@@ -134,13 +131,10 @@ def on_device(game: str, presets: str, seconds: float) -> Results:
         writer.write(block)
     sample()
     write_seconds, timing = time.perf_counter() - began, measure(sample, seconds)
+    timed_steps = _WRITTEN_STEPS * (len(blocks) - warm_up) / len(blocks)
     return {
         "bytes_per_step": count_bytes(block_shapes(networks)) / networks.config.replay.block_length,
-        "write_us_per_step": 1e6
-        * write_seconds
-        / _WRITTEN_STEPS
-        * len(blocks)
-        / (len(blocks) - warm_up),
+        "write_us_per_step": 1e6 * write_seconds / timed_steps,
         "read_ms_per_batch": 1e3 * timing.wall / timing.calls,
     }
 

@@ -3,6 +3,7 @@
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import psutil
@@ -12,6 +13,11 @@ from benchmarks.common import Results, check
 from benchmarks.runs import read_rows, start
 
 _SETTLING_BYTES = 50 * 2**20  # The first turnover may end before the first save or evaluation.
+
+
+class _Use(NamedTuple):
+    memory: int  # Bytes.
+    cpu: float  # Seconds.
 
 
 def turnovers(arguments: list[str], capacity: int, count: int) -> Results:
@@ -24,15 +30,7 @@ def turnovers(arguments: list[str], capacity: int, count: int) -> Results:
             for turn in range(1, count + 2):
                 row = _wait_for_steps(process, Path(name), turn * capacity)
                 nodes = _nodes(process.pid)
-                marks.append(
-                    (
-                        row,
-                        {
-                            n: (p.memory_info().rss, sum(p.cpu_times()[:2]))
-                            for n, p in nodes.items()
-                        },
-                    )
-                )
+                marks.append((row, {name: _use(node) for name, node in nodes.items()}))
         finally:
             process.kill()
             process.wait()
@@ -41,13 +39,12 @@ def turnovers(arguments: list[str], capacity: int, count: int) -> Results:
     rates = steps / seconds
     results = {
         "steps_per_second": " ".join(f"{rate:.0f}" for rate in rates),
-        "megabytes": {n: " ".join(str(use[n][0] >> 20) for _, use in marks) for n in first},
-        "cpu_us_per_step": {n: 1e6 * (last[n][1] - first[n][1]) / steps.sum() for n in first},
+        "megabytes": {n: " ".join(str(use[n].memory >> 20) for _, use in marks) for n in first},
+        "cpu_us_per_step": {n: 1e6 * (last[n].cpu - first[n].cpu) / steps.sum() for n in first},
     }
     check(abs(rates[-3:].mean() / rates[:3].mean() - 1) < 0.1, f"Throughput drifts: {results}")
-    check(
-        all(last[n][0] - first[n][0] < _SETTLING_BYTES for n in first), f"Memory grows: {results}"
-    )
+    growth = max(last[n].memory - first[n].memory for n in first)
+    check(growth < _SETTLING_BYTES, f"Memory grows: {results}")
     return results
 
 
@@ -85,6 +82,10 @@ def _wait_for_steps(process: psutil.Popen, folder: Path, steps: int) -> dict[str
             return rows[-1]
         time.sleep(1)
     raise RuntimeError("The run ended early.")
+
+
+def _use(process: psutil.Process) -> _Use:
+    return _Use(process.memory_info().rss, sum(process.cpu_times()[:2]))
 
 
 def _nodes(launcher: int) -> dict[str, psutil.Process]:

@@ -21,6 +21,7 @@ WeightSource = Callable[[], Weights]  # Returns the same object for as long as n
 InfoSource = Callable[[int], dict[str, float]]
 _FIRST, _MID, _LAST = map(int, dm_env.StepType)
 _ACTION = Step._fields.index("action")
+_EPSILON, _UNIFORM = STEP_WIDTH, STEP_WIDTH + 1  # Columns of the inputs, after the packed step.
 
 
 class Actor:
@@ -45,7 +46,7 @@ class Actor:
         self._recorder = None if writer is None else Recorder(networks, environments, writer)
         self._state = initial_acting_state(networks, environments, carried or {})
         self._fetched: Weights | None = None
-        self._inputs = np.zeros((environments, STEP_WIDTH + 2), np.float32)  # Then ε and noise.
+        self._inputs = np.zeros((environments, _UNIFORM + 1), np.float32)
         self._step = columns(self._inputs)
         self._returns, self._lengths = np.zeros(environments), [0] * environments
         self._credited = np.zeros(environments)  # The part of each return paid to earlier arms.
@@ -74,7 +75,7 @@ class Actor:
             self._recorder.add_observation(timestep.observation, self._state.core)
             self.stopwatch.lap("replay")
         self._track_episodes(timestep, info)
-        self._inputs[:, -1] = self._rng.random(len(self._lengths))
+        self._inputs[:, _UNIFORM] = self._rng.random(len(self._lengths))
         self._state, self._outputs = _act_packed(
             self.networks, self.weights, self._state, timestep.observation, self._inputs.copy()
         )
@@ -130,6 +131,7 @@ class Actor:
         return report
 
     def _track_episodes(self, timestep: dm_env.TimeStep, info: InfoSource) -> None:
+        """Fills in the step, and chooses an arm at each first step and each `arm_period`."""
         step, period = self._step, self.networks.config.actor.arm_period
         step.first.fill(0)
         step.last.fill(0)
@@ -151,7 +153,8 @@ class Actor:
             if kind == _LAST:
                 self._episodes.append(self.episode_so_far(index)._replace(info=info(index)))
             else:
-                step.arm[index], self._inputs[index, -2] = self.behaviour.begin_episode(index)
+                step.arm[index], epsilon = self.behaviour.begin_episode(index)
+                self._inputs[index, _EPSILON] = epsilon
                 self._credited[index] = self._returns[index]
 
     def episode_so_far(self, environment: int) -> Episode:
@@ -170,7 +173,8 @@ def _act_packed(
 ) -> tuple[ActingState, _Outputs]:
     """`act` with one small array in and one out, since each transfer costs more than its bytes."""
     step = unpack(inputs[:, :STEP_WIDTH])
-    state, step, q, metrics = act(networks, weights, state, observation, step, *inputs[:, -2:].T)
+    epsilon, uniform = inputs[:, _EPSILON], inputs[:, _UNIFORM]
+    state, step, q, metrics = act(networks, weights, state, observation, step, epsilon, uniform)
     names = sorted(metrics)
     parts = [pack(step), q.reshape(len(q), -1), *(metrics[name][:, None] for name in names)]
     return state, _Outputs(jnp.concatenate(parts, axis=1), dict.fromkeys(names))

@@ -106,7 +106,7 @@ class Learner:
         """Waits for the newest update if `age` is 1, and so on. Returns the seconds waited."""
         began = time.perf_counter()
         if len(self._recent) >= age:
-            self._recent[-age]["loss"].block_until_ready()
+            jax.block_until_ready(self._recent[-age])
         return time.perf_counter() - began
 
 

@@ -18,9 +18,13 @@ def run(arguments: argparse.Namespace) -> int:
     from agent57_acme.sweep import checks, grid, local, slurm  # Imports JAX.
 
     pending = checks.select_pending(grid.expand(sweep), list_all=arguments.dry_run)
-    if pending and sweep.slurm:
-        arrays = slurm.Arrays(sweep.slurm, grid.root(sweep), sweep.parallel)
-        (arrays.show if arguments.dry_run else arrays.submit)(pending)
-    elif pending and not arguments.dry_run:
-        return local.train_all(pending, sweep.parallel or 1)
+    if not pending:
+        return 0
+    if not sweep.slurm:
+        return 0 if arguments.dry_run else local.train_all(pending, sweep.parallel or 1)
+    arrays = slurm.Arrays(sweep.slurm, grid.root(sweep), sweep.parallel)
+    if arguments.dry_run:
+        arrays.show(pending)
+    else:
+        arrays.submit(pending)
     return 0

@@ -52,7 +52,7 @@ class CoordinatorLink:
         self._bandits.send(json.dumps(bandits).encode())
 
     def take_reports(self) -> list[Report]:
-        return list(map(_decode, self._reports.take()))
+        return list(map(_decode_report, self._reports.take()))
 
 
 class NodeLink:
@@ -115,29 +115,30 @@ class NodeLink:
             if message := self._orders.poll():  # The bandits that go with orders are sent first.
                 if self._follow_bandits or not self._heard.is_set():
                     self._newest_bandits = self._bandits.poll() or self._newest_bandits
-                fields = json.loads(message)
-                fields |= {
-                    "phase": Phase(fields["phase"]),
-                    "progress": Progress(**fields["progress"]),
-                }
-                self.orders = Orders(**fields)
+                self.orders = _decode_orders(message)
                 self._heard.set()
             try:
                 report = self._outgoing.get(timeout=POLL_SECONDS)
             except queue.Empty:
                 continue
-            self._reports.send(_encode(report))
+            self._reports.send(_encode_report(report))
             if report.final:
                 return
 
 
-def _encode(report: Report) -> bytes:
+def _decode_orders(message: bytes) -> Orders:
+    fields = json.loads(message)
+    typed = {"phase": Phase(fields["phase"]), "progress": Progress(**fields["progress"])}
+    return Orders(**fields | typed)
+
+
+def _encode_report(report: Report) -> bytes:
     """A line of JSON, then any weights as safetensors."""
     weights = b"" if report.weights is None else safetensors.numpy.save(name_arrays(report.weights))
     return json.dumps(vars(report) | {"weights": None}).encode() + b"\n" + weights
 
 
-def _decode(message: bytes) -> Report:
+def _decode_report(message: bytes) -> Report:
     line, _, weights = message.partition(b"\n")
     report = Report(**json.loads(line))
     report.episodes = [Episode(*episode) for episode in report.episodes]

@@ -45,16 +45,20 @@ class ActorNode:
         rollout, reported, was_allowed = self._rollout, -math.inf, True
         while not self._stopping():
             steps = self._earlier_steps + rollout.env_steps
-            if allowed := steps < self._link.orders.allowed[self._number]:
+            allowed = steps < self._link.orders.allowed[self._number]
+            if allowed:
                 rollout.observe()
                 rollout.act()
+            has_news = rollout.env_steps > 0 or not allowed  # Silence would cost it its share.
             due = time.monotonic() - reported >= _REPORT_SECONDS
-            if (due and rollout.env_steps) or (not allowed and (due or was_allowed)):
+            lease_just_ended = was_allowed and not allowed
+            if (has_news and due) or lease_just_ended:
                 self._link.report(self._take_report())
                 reported = time.monotonic()
-            if not (was_allowed := allowed):
+            if not allowed:
                 time.sleep(POLL_SECONDS)
                 rollout.actor.stopwatch.lap("budget")
+            was_allowed = allowed
         self._link.finish(self._take_report())
         rollout.close()
 
@@ -95,7 +99,7 @@ class EvaluatorNode:
                 time.sleep(POLL_SECONDS)
             elif (report := self._evaluator.step()) and report.evaluation:
                 if report.evaluation["mean"] <= self._link.orders.best_return:
-                    report.weights = None
+                    report.weights = None  # Only the best are kept.
                 report.bandits = rollout.take_changed_bandits()
                 self._link.report(report)
         self._link.finish(Report("evaluator", bandits=rollout.take_changed_bandits()))

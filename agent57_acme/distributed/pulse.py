@@ -58,7 +58,8 @@ class Pulse:
         # A long call that holds the GIL stops the thread, but shows as CPU time.
         life = self.counts[_THREAD], psutil.Process(pid).cpu_times()[:2]
         for name, value in (("loop", self.counts[_LOOP]), ("process", life)):
-            self._silence[name] = (self._silence[name] + elapsed) * (self._seen.get(name) == value)
+            unchanged = self._seen.get(name) == value
+            self._silence[name] = self._silence[name] + elapsed if unchanged else 0.0
             self._seen[name] = value
         if self._silence["process"] > min(_FROZEN_SECONDS, self._stall_seconds / 2):
             return f"stalled: its process has not run for {self._silence['process']:.0f} s"

@@ -84,10 +84,8 @@ class Supervisor:
 
     def _plan_restart(self, node: NodeProcess, crash: Crash) -> None:
         backoff, limit = self._backoffs[node.name], self._config.max_restarts
-        delay, (cause, _, detail) = (
-            backoff.fail(node.pulse.stuck_seconds),
-            str(crash).partition("\n"),
-        )
+        delay = backoff.fail(node.pulse.stuck_seconds)
+        cause, _, detail = str(crash).partition("\n")
         if backoff.failures > limit:
             raise OutOfRestarts(
                 f"{cause} It has had its {limit} restarts (run.max_restarts).\n{detail}"

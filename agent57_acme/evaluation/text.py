@@ -21,7 +21,9 @@ def number(value: float) -> str:
 def to_text(result: Result) -> str:
     """Returns labelled lines and, if several arms were played, a table of them."""
     compared = result.get("arms")
-    facts = [*_setting_facts(result), *([] if compared else _score_facts(result))]
+    facts = list(_setting_facts(result))
+    if not compared:
+        facts += _score_facts(result)
     facts += _caveats(compared or [result])
     lines = [
         textwrap.fill(
@@ -34,7 +36,9 @@ def to_text(result: Result) -> str:
         )
         for label, text in facts
     ]
-    return "\n".join([*lines, *(["", *_arm_table(compared, result["arm"])] if compared else [])])
+    if compared:
+        lines += ["", *_arm_table(compared, result["arm"])]
+    return "\n".join(lines)
 
 
 def _setting_facts(result: Result) -> Iterator[tuple[str, str]]:
@@ -86,7 +90,7 @@ def _arm_table(arms: Sequence[Result], evaluation_arm: int) -> list[str]:
 
 def _arm_cells(scores: Result, marked: bool) -> dict[str, str]:
     cells = {
-        "arm": f"{'*' * marked}{scores['arm']}",
+        "arm": f"*{scores['arm']}" if marked else str(scores["arm"]),
         "beta": f"{scores['beta']:.3g}",
         "gamma": f"{scores['gamma']:.4g}",
         "mean": number(scores["mean"]),

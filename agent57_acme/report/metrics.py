@@ -89,7 +89,7 @@ def training_keys(runs: Iterable[Run]) -> list[str]:
 
 def info_names(runs: Sequence[Run]) -> list[str]:
     """Returns what the environments told of their episodes, but for wraps that never came."""
-    names = {key[5:] for key in training_keys(runs) if key.startswith("info/")}
+    names = {key.removeprefix("info/") for key in training_keys(runs) if key.startswith("info/")}
     names |= {name for run in runs for row in run.evaluations for name in episode_info(row)}
     wraps = (
         found.y.any()

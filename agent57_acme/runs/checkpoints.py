@@ -112,7 +112,9 @@ class Checkpoints:
 
     def load_learner(self, networks: Networks) -> LearnerState:
         shapes = learner_shapes(networks)
-        weights, rest = self._read(lambda f: [_read_arrays(f / n) for n in (_WEIGHTS, _LEARNER)])
+        weights, rest = self._read(
+            lambda folder: (_read_arrays(folder / _WEIGHTS), _read_arrays(folder / _LEARNER))
+        )
         state = fill_tree(_without_weights(shapes), rest)
         return state._replace(weights=fill_tree(shapes.weights, weights))
 

@@ -96,7 +96,8 @@ def _details(status: Status) -> dict[str, str]:
 def _view(status: Status) -> Group:
     figures, table = status.figures, Table.grid(padding=(0, 2))
     table.add_column(style="dim", width=11)
-    table.add_row("time", _clock(figures["seconds"]) + "  starting and compiling" * status.starting)
+    note = "  starting and compiling" if status.starting else ""
+    table.add_row("time", _clock(figures["seconds"]) + note)
     for label, total, rate in (
         ("steps", "env_steps", f"{figures.get('steps_per_second', 0):,.0f}"),
         ("updates", "learner_updates", f"{figures.get('updates_per_second', 0):,.1f}"),

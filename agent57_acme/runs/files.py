@@ -52,7 +52,7 @@ def append_line(path: Path, line: str) -> None:
     """Begins on a new line even if a kill tore the last one."""
     with writing(path), path.open("a+b") as file:
         torn = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
-        file.write(b"\n" * torn + line.encode() + b"\n")
+        file.write((f"\n{line}\n" if torn else f"{line}\n").encode())
 
 
 class Shelf:

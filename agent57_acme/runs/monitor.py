@@ -96,10 +96,9 @@ class Monitor:
     def finish(self, reason: StopReason, final: Report | None) -> None:
         """Records the final evaluation, if there was one, and how the run ended."""
         run, evaluation = self._config.run, final.evaluation if final else None
-        unmet = bool(run.steps) or run.target_return != math.inf
-        status = (
-            "interrupted" if reason == "signal" or (reason == "minutes" and unmet) else "finished"
-        )
+        has_goal = bool(run.steps) or run.target_return != math.inf
+        stopped_early = reason == "signal" or (reason == "minutes" and has_goal)
+        status = "interrupted" if stopped_early else "finished"
         if final and evaluation:
             self._record_evaluation(final, {**self._totals(), **evaluation, "final": True})
             say(_evaluation_line(evaluation, self._config.env.name))

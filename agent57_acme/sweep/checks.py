@@ -87,8 +87,10 @@ def _changes(saved: Config, asked: Config) -> dict[str, str]:
 
 def _try_each_case(runs: list[Run]) -> None:
     machine.prepare_process("cpu", 1)
-    cases = {_case(run.config): run for run in reversed(runs)}
-    for run in reversed(cases.values()):
+    first_of_each: dict[str, Run] = {}
+    for run in runs:
+        first_of_each.setdefault(_case(run.config), run)
+    for run in first_of_each.values():
         with blaming(run.variant, run.environment):
             _try_parts(run.config)
 

@@ -1,4 +1,4 @@
-"""One `agent57 train` process, and the signals that ask for it to stop."""
+"""One `agent57 train` process, and the settings file that it is given."""
 
 import contextlib
 import functools
@@ -40,7 +40,7 @@ class Training:
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            preexec_fn=functools.partial(confine, os.getpid(), cores),
+            preexec_fn=functools.partial(_confine, os.getpid(), cores),
         )
 
     def poll(self) -> int | None:
@@ -72,7 +72,7 @@ def write_settings(run: Run) -> None:
         raise InputError(f"Cannot write to {run.path.parent}: {error.strerror}.") from error
 
 
-def confine(parent: int, cores: Sequence[int] = ()) -> None:
+def _confine(parent: int, cores: Sequence[int]) -> None:
     """Ties this process to its parent's life, and to `cores` if there are any."""
     die_with(parent)
     if cores:
