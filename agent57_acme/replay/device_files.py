@@ -8,6 +8,7 @@ import numpy as np
 import safetensors.numpy
 import zstandard
 
+from agent57_acme.algorithm.steps import Sequences
 from agent57_acme.replay.device import DeviceReplay, Segment
 from agent57_acme.replay.layout import count_bytes
 
@@ -31,14 +32,23 @@ def write_device_replay(replay: DeviceReplay, folder: Path, threads: int) -> Non
 
 
 def read_device_replay(replay: DeviceReplay, folder: Path) -> int:
-    """Fills an empty replay, which may be of another size. Returns the sequences that it holds."""
-    structure = jax.tree.structure(Segment(replay.block_shapes, 0, 0))
-    for path in sorted(folder.glob(f"*{_SUFFIX}")):
-        try:
-            arrays = safetensors.numpy.load(zstandard.decompress(path.read_bytes()))
-        except zstandard.ZstdError as error:
-            replay.clear()
-            raise ValueError(f"{path.name}: {error}") from error
-        leaves = [np.asarray(arrays[str(index)]) for index in range(len(arrays))]
-        replay.extend(jax.tree.unflatten(structure, leaves))
+    """Fills an empty replay, which may be of another size. Returns the sequences that it holds.
+
+    After any failure, replay is empty again.
+    """
+    try:
+        for path in sorted(folder.glob(f"*{_SUFFIX}")):
+            replay.extend(_read_segment(path, replay.block_shapes))
+    except Exception:
+        replay.clear()
+        raise
     return replay.recount()
+
+
+def _read_segment(path: Path, block_shapes: Sequences) -> Segment:
+    try:
+        arrays = safetensors.numpy.load(zstandard.decompress(path.read_bytes()))
+    except (zstandard.ZstdError, safetensors.SafetensorError) as error:
+        raise ValueError(f"{path.name}: {error}") from error
+    leaves = [np.asarray(arrays[str(index)]) for index in range(len(arrays))]
+    return jax.tree.unflatten(jax.tree.structure(Segment(block_shapes, 0, 0)), leaves)
