@@ -95,9 +95,15 @@ def gpu_cases(seconds: float) -> Iterator[Case]:
     for game, score in goals.items():
         arguments = (_train_arguments(game, "fast", single), score, 10 if score > 1000 else 5)
         yield Case(f"gpu/score/{game}", "learning.time_to_score", arguments)
-    recomputed = {**single, "intrinsic.recompute_lifelong": True}
-    arguments = (_train_arguments("montezuma_revenge", "fast", recomputed), 2500, 10)
-    yield Case("gpu/score/montezuma_recomputed", "learning.time_to_score", arguments)
+    embeddings = {
+        "fast": {},
+        "whole_stack": {"intrinsic.newest_frame": False},
+        "more_decay": {"intrinsic.learning_rate": 1e-3, "intrinsic.l2_weight": 1e-3},
+        "random": {"intrinsic.learn_embedding": False},
+    }
+    yield Case(
+        "gpu/novelty", "novelty.separation", ("fast", embeddings, 128_000, 4000, 2), 4, "gpu"
+    )
     sticky = _train_arguments("pong", "fast", {**single, "env.sticky_actions": 0.25})
     yield Case("gpu/score/sticky_pong", "learning.time_to_score", (sticky, goals["pong"], 5))
 

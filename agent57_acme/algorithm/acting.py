@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from agent57_acme.algorithm import arms
+from agent57_acme.algorithm.arms import beta_of
 from agent57_acme.algorithm.intrinsic import Metrics
 from agent57_acme.algorithm.networks import Networks, Weights
 from agent57_acme.algorithm.policy import draw, epsilon_greedy, mix_streams, pick
@@ -51,7 +51,7 @@ def act(
         jax.tree.map(lambda x: x[None], step),
     )
     q = values[0]
-    beta = jnp.asarray(arms.betas(config.arms), jnp.float32)[step.arm]
+    beta = beta_of(step.arm, config.arms)
     probabilities = epsilon_greedy(mix_streams(q, beta), epsilon[:, None])
     action = draw(probabilities, uniform)
     step = step._replace(action=action, behaviour_prob=pick(probabilities, action))

@@ -12,13 +12,14 @@ from agent57_acme.algorithm.spec import Spec
 from agent57_acme.algorithm.steps import Tree
 from agent57_acme.config.schema import NetworkConfig
 
-Background = dict[str, jax.Array]  # Mean frames by their leaf's position, and `standardising`'s.
+# Mean frames, by their leaf's position, and the moments of `standardising`.
+InputStatistics = dict[str, jax.Array]
 
 _CONTRAST = 4.0  # What is left is sparse and faint.
 _MIN_RATE = 1e-3
 
 
-def initial_background(spec: Spec, config: NetworkConfig) -> Background:
+def initial_background(spec: Spec, config: NetworkConfig) -> InputStatistics:
     """Returns a mean frame for each byte image, if `subtract_background` is on."""
     return {
         str(index): jnp.zeros(part.shape)
@@ -28,10 +29,10 @@ def initial_background(spec: Spec, config: NetworkConfig) -> Background:
 
 
 def update_background(
-    background: Background,
+    background: InputStatistics,
     observation: Tree,  # [B, T, ...]
     updates: jax.Array,
-) -> Background:
+) -> InputStatistics:
     """Averages each sequence's first frame."""
     rate, parts = averaging_rate(updates), jax.tree.leaves(observation)
     return background | {
@@ -45,7 +46,7 @@ def averaging_rate(updates: jax.Array) -> jax.Array:
     return jnp.maximum(1 / (updates + 1), _MIN_RATE)
 
 
-def subtract_background(background: Background, observation: Tree) -> Tree:
+def subtract_background(background: InputStatistics, observation: Tree) -> Tree:
     """Returns those images as floats, still in the units of bytes."""
     parts, structure = jax.tree.flatten(observation)
     for index, mean in _frames(background).items():
@@ -53,5 +54,5 @@ def subtract_background(background: Background, observation: Tree) -> Tree:
     return jax.tree.unflatten(structure, parts)
 
 
-def _frames(background: Background) -> dict[int, jax.Array]:
+def _frames(background: InputStatistics) -> dict[int, jax.Array]:
     return {int(key): mean for key, mean in background.items() if key.isdigit()}

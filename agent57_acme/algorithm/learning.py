@@ -1,6 +1,7 @@
 """One update of every network from a batch of sequences."""
 
 import functools
+import math
 from typing import NamedTuple
 
 import jax
@@ -39,6 +40,11 @@ def initial_learner_state(networks: Networks, key: jax.Array) -> LearnerState:
     )
 
 
+def learner_shapes(networks: Networks) -> LearnerState:
+    key = jax.ShapeDtypeStruct((2,), jnp.uint32)
+    return jax.eval_shape(functools.partial(initial_learner_state, networks), key)
+
+
 def update(
     networks: Networks,
     state: LearnerState,
@@ -66,13 +72,7 @@ def update(
 
     key, transitions_key = jax.random.split(state.key)
     transitions = choose_transitions(for_novelty, transitions_key, config.intrinsic.transitions)
-    gradients, (statistics, intrinsic_metrics) = jax.grad(networks.intrinsic.loss, has_aux=True)(
-        weights.intrinsic_params, weights.intrinsic_statistics, transitions
-    )
-    change, intrinsic_optimiser = _intrinsic_optimiser(config).update(
-        gradients, state.intrinsic_optimiser, weights.intrinsic_params
-    )
-    intrinsic_params = optax.apply_updates(weights.intrinsic_params, change)
+    state, intrinsic_metrics = update_intrinsic(networks, state, transitions)
 
     metrics = {**output.metrics, **norms, **intrinsic_metrics}
     if config.network.torso:
@@ -81,9 +81,26 @@ def update(
     updates = state.updates + 1
     copy = updates % config.learner.target_period == 0
     target = jax.tree.map(lambda new, old: jnp.where(copy, new, old), q, state.target)
-    weights = Weights(q, intrinsic_params, statistics, background)
-    state = LearnerState(weights, target, q_optimiser, intrinsic_optimiser, updates, key)
+    weights = state.weights._replace(q=q, background=background)
+    state = LearnerState(weights, target, q_optimiser, state.intrinsic_optimiser, updates, key)
     return state, output.priority, metrics
+
+
+def update_intrinsic(
+    networks: Networks, state: LearnerState, transitions: Transitions
+) -> tuple[LearnerState, Metrics]:
+    """Trains the networks behind the intrinsic reward, and leaves the rest of `state` alone."""
+    params, statistics = state.weights.intrinsic_params, state.weights.intrinsic_statistics
+    gradients, (statistics, metrics) = jax.grad(networks.intrinsic.loss, has_aux=True)(
+        params, statistics, transitions
+    )
+    change, optimiser = _intrinsic_optimiser(networks.config).update(
+        gradients, state.intrinsic_optimiser, params
+    )
+    weights = state.weights._replace(
+        intrinsic_params=optax.apply_updates(params, change), intrinsic_statistics=statistics
+    )
+    return state._replace(weights=weights, intrinsic_optimiser=optimiser), metrics
 
 
 def sequence_loss(
@@ -131,7 +148,7 @@ def revised_rewards(networks: Networks, weights: Weights, sequences: Sequences) 
 
 def learning_rate(config: LearnerConfig, updates: Array) -> jax.Array:
     """Falls as 1 / (1 + updates / halving), to a tenth. It needs no budget to be known."""
-    halvings = updates / float(config.learning_rate_halving or "inf")
+    halvings = updates / (config.learning_rate_halving or math.inf)
     return config.learning_rate * jnp.maximum(1 / (1 + halvings), 0.1)
 
 

@@ -10,7 +10,7 @@ import chex
 import jax
 import jax.numpy as jnp
 
-from agent57_acme.algorithm import arms
+from agent57_acme.algorithm.arms import beta_of, gamma_of
 from agent57_acme.algorithm.policy import mix_streams, pick
 from agent57_acme.algorithm.steps import Step, is_transition
 from agent57_acme.algorithm.targets import td_targets
@@ -57,8 +57,7 @@ def td_errors(
 ) -> jax.Array:  # [T - 1, B, S]
     """Returns δ[t] = h(G[t]) - Q(x[t], a[t]), and 0 where step t begins no transition."""
     chex.assert_rank(online, 4)
-    beta = jnp.asarray(arms.betas(config.arms), jnp.float32)[steps.arm]
-    gamma = jnp.asarray(arms.gammas(config.arms), jnp.float32)[steps.arm]
+    beta, gamma = beta_of(steps.arm, config.arms), gamma_of(steps.arm, config.arms)
     each_sequence = jax.vmap(functools.partial(td_targets, config=config.learner), 1, 1)
     targets = each_sequence(*jax.lax.stop_gradient((online, target)), steps, beta, gamma)
     taken = pick(online[:-1], steps.action[:-1, :, None])
@@ -75,7 +74,7 @@ def priorities(
     Where the loss weighs the streams equally, β stops at the weight that does so here. Beyond it,
     intrinsic errors would crowd rewards, and the exploiting arms, out of the batches.
     """
-    beta = jnp.asarray(arms.betas(config.arms), jnp.float32)[steps.arm[:-1]]
+    beta = beta_of(steps.arm[:-1], config.arms)
     if config.learner.normalise_errors:
         scale = error_scale(errors, steps)
         beta = jnp.minimum(beta, scale[0] / scale[-1])

@@ -5,12 +5,16 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from agent57_acme.algorithm.background import Background, initial_background, subtract_background
+from agent57_acme.algorithm.background import (
+    InputStatistics,
+    initial_background,
+    subtract_background,
+)
 from agent57_acme.algorithm.intrinsic import IntrinsicReward
 from agent57_acme.algorithm.ngu import NeverGiveUp
 from agent57_acme.algorithm.q_network import QNetworks, QParams
 from agent57_acme.algorithm.rnd import RandomDistillation
-from agent57_acme.algorithm.spec import Spec, make_spec
+from agent57_acme.algorithm.spec import ATARI_SIDE, Spec, make_spec
 from agent57_acme.algorithm.standardising import initial_moments, standardise
 from agent57_acme.algorithm.steps import Tree
 from agent57_acme.config import Config
@@ -30,7 +34,7 @@ class Weights(NamedTuple):
     q: QParams
     intrinsic_params: Tree
     intrinsic_statistics: Tree
-    background: Background
+    background: InputStatistics
 
 
 class Networks:
@@ -59,12 +63,16 @@ class Networks:
         background |= initial_moments(self.spec, self.config.network)
         return Weights(self.q.init(q_key), params, statistics, background)
 
-    def views(self, background: Background, observation: Tree) -> tuple[Tree, Tree]:
+    def views(self, background: InputStatistics, observation: Tree) -> tuple[Tree, Tree]:
         """Returns `observation` as the Q networks see it, and as the intrinsic reward does."""
         plain = subtract_background(background, observation)
         standardised = standardise(self.spec, background, plain)
-        built_in = self.config.intrinsic.reward in _BUILT_IN_REWARDS
-        return standardised, standardised if built_in else plain
+        if self.config.intrinsic.reward not in _BUILT_IN_REWARDS:
+            return standardised, plain
+        stack = ATARI_SIDE, ATARI_SIDE, self.config.env.frame_stack
+        if self.config.intrinsic.newest_frame and getattr(plain, "shape", ())[-3:] == stack:
+            return standardised, _newest_frame(standardised)
+        return standardised, standardised
 
     def weight_shapes(self) -> Weights:
         return jax.eval_shape(self.init, jax.ShapeDtypeStruct((2,), jnp.uint32))
@@ -73,6 +81,11 @@ class Networks:
 def make_networks(spec: Any, config: Config) -> Networks:
     """Returns the networks for an Acme `EnvironmentSpec`, or anything with its first two fields."""
     return Networks(make_spec(spec.observations, spec.actions, config.env), config)
+
+
+def _newest_frame(stack: jax.Array) -> jax.Array:  # [..., H, W, frames], and the same back.
+    """A stack shows the last move, so an embedding could name the action and ignore the place."""
+    return jnp.broadcast_to(stack[..., -1:], stack.shape)
 
 
 def _make_intrinsic_reward(spec: Spec, config: Config) -> IntrinsicReward:

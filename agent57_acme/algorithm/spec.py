@@ -13,6 +13,7 @@ from agent57_acme.config.schema import EnvConfig
 from agent57_acme.errors import InputError, nearest
 
 Path = tuple[Any, ...]  # Keys and indices, from the whole observation down to one array.
+ATARI_SIDE = 84
 
 
 class Categories(specs.BoundedArray):

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from dm_env import specs
 
-from agent57_acme.algorithm.background import Background, averaging_rate
+from agent57_acme.algorithm.background import InputStatistics, averaging_rate
 from agent57_acme.algorithm.encoder import is_byte_image, is_categorical, one_hot
 from agent57_acme.algorithm.spec import Spec
 from agent57_acme.algorithm.steps import Tree
@@ -19,7 +19,7 @@ _MAX_DEVIATIONS = 5.0
 _MAX_SIZE = 1e15  # Squares stay within float32.
 
 
-def initial_moments(spec: Spec, config: NetworkConfig) -> Background:
+def initial_moments(spec: Spec, config: NetworkConfig) -> InputStatistics:
     """Returns a mean and a variance, stacked, for each part. A plug-in torso gets none."""
     if not config.standardise_inputs or config.torso:
         return {}
@@ -33,10 +33,10 @@ def initial_moments(spec: Spec, config: NetworkConfig) -> Background:
 
 def update_moments(
     spec: Spec,
-    background: Background,
+    background: InputStatistics,
     observation: Tree,  # [B, T, ...]
     updates: jax.Array,
-) -> Background:
+) -> InputStatistics:
     rate, background = averaging_rate(updates), dict(background)
     for index, numbers in _tracked(spec, background, observation).items():
         mean, variance = background[_key(index)]
@@ -46,7 +46,7 @@ def update_moments(
     return background
 
 
-def standardise(spec: Spec, background: Background, observation: Tree) -> Tree:
+def standardise(spec: Spec, background: InputStatistics, observation: Tree) -> Tree:
     """Returns `observation` with its categories already one-hot."""
     parts, structure = jax.tree.flatten(observation)
     for index, numbers in _tracked(spec, background, observation).items():
@@ -56,7 +56,7 @@ def standardise(spec: Spec, background: Background, observation: Tree) -> Tree:
     return jax.tree.unflatten(structure, parts)
 
 
-def _tracked(spec: Spec, background: Background, observation: Tree) -> dict[int, jax.Array]:
+def _tracked(spec: Spec, background: InputStatistics, observation: Tree) -> dict[int, jax.Array]:
     pairs = enumerate(zip(*map(jax.tree.leaves, (observation, spec.observations)), strict=True))
     return {index: _as_floats(*pair) for index, pair in pairs if _key(index) in background}
 

@@ -44,8 +44,10 @@ def td_targets(
             baseline = pick(q, steps.action)
         elif config.returns == "q_lambda":
             trace, baseline = jnp.ones_like(value), value
-        else:
+        elif config.returns == "soft_watkins":
             trace, baseline = _is_nearly_greedy(mixed, steps.action), value
+        else:
+            raise NotImplementedError(config.returns)
         trace = jnp.where(continues, config.trace_decay * trace, 0)
         return traced_return(reward[1:], discount, value[1:], baseline[1:], trace[1:])
 

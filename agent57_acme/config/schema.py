@@ -1,5 +1,6 @@
 """Every setting, with its meaning and range. The defaults are the paper's Agent57."""
 
+import math
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -127,6 +128,7 @@ class IntrinsicConfig(_Section):
     reward: str = _setting("ngu", "none, rnd, ngu, or module:function for a plug-in.")
     options: dict[str, Any] = _setting({}, "Keyword arguments for a plug-in.")
     scale: NonNegative = _setting(1.0, "Multiplies the reward.")
+    newest_frame: bool = _setting(False, "Atari: rnd and ngu see only the newest stacked frame.")
     embedding_width: Width = _setting(32, "Numbers in an episodic embedding.")
     learn_embedding: bool = _setting(True, "Train the embedding; else it stays random.")
     classifier_width: Width = _setting(128, "Hidden units of the action classifier.")
@@ -277,9 +279,9 @@ class Config(_Section):
             "learner.batch_size must be a multiple of learner.devices.": (
                 learner.batch_size % learner.devices != 0
             ),
-            "run.target_return must be a number.": run.target_return != run.target_return,
+            "run.target_return must be a number.": math.isnan(run.target_return),
             "run.target_return needs an evaluator, but evaluation.evaluators is 0.": (
-                run.target_return != float("inf") and self.evaluation.evaluators == 0
+                run.target_return != math.inf and self.evaluation.evaluators == 0
             ),
             "run.launch 'single' takes turns at acting and learning, so "
             "replay.samples_per_insert must be above 0.": single and not replay.samples_per_insert,

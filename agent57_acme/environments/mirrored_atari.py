@@ -65,7 +65,7 @@ class MirroredAtariBatch(AtariBatch):
     ) -> None:
         super().__init__(game, config, size, seed, threads)
         self._has_rooms = game in ROOM_ADDRESS
-        self._mirrors = [
+        self.mirrors = [
             Mirror(game, config, seed + index, filmed and index == 0)
             for index in range(size if self._has_rooms else int(filmed))
         ]
@@ -78,17 +78,17 @@ class MirroredAtariBatch(AtariBatch):
         self._actions = actions.copy()
 
     def info(self, index: int) -> dict[str, float]:
-        rooms = {"rooms": float(len(self._mirrors[index].rooms))} if self._has_rooms else {}
+        rooms = {"rooms": float(len(self.mirrors[index].rooms))} if self._has_rooms else {}
         return super().info(index) | rooms
 
     def picture(self) -> np.ndarray:  # [H, W, 3]
         """Returns the maximum of two frames, since many games draw objects on every other one."""
-        return np.max(self._mirrors[0].screens, axis=0)
+        return np.max(self.mirrors[0].screens, axis=0)
 
     def _follow(
         self, first: np.ndarray, reward: np.ndarray, counters: dict[str, np.ndarray]
     ) -> None:
-        for index, mirror in enumerate(self._mirrors):
+        for index, mirror in enumerate(self.mirrors):
             frame_number, earned = int(counters["frame_number"][index]), 0
             if first[index]:
                 mirror.reset(frame_number)

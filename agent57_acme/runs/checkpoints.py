@@ -13,7 +13,7 @@ import safetensors
 import safetensors.numpy
 
 from agent57_acme.algorithm.bandit import History
-from agent57_acme.algorithm.learning import LearnerState, initial_learner_state
+from agent57_acme.algorithm.learning import LearnerState, learner_shapes
 from agent57_acme.algorithm.networks import Networks, Weights
 from agent57_acme.algorithm.steps import Tree
 from agent57_acme.errors import InputError
@@ -139,11 +139,6 @@ class Checkpoints:
         with safetensors.safe_open(self._best, "numpy") as file:
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             return arrays, _progress_from_json(json.loads(file.metadata()["progress"]), self._best)
-
-
-def learner_shapes(networks: Networks) -> LearnerState:
-    key = jax.ShapeDtypeStruct((2,), np.uint32)
-    return jax.eval_shape(lambda key: initial_learner_state(networks, key), key)
 
 
 def _damage(folder: Path) -> str | None:

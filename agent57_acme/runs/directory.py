@@ -27,6 +27,7 @@ _FREE = {
     "intrinsic.l2_weight",
     "intrinsic.transitions",
     "intrinsic.memory_capacity",
+    "intrinsic.newest_frame",
 }
 
 
@@ -38,6 +39,7 @@ class RunDirectory:
         self.checkpoints = Checkpoints(self.path / "checkpoints")
         self._summary, self._config = self.path / "summary.json", self.path / "config.toml"
         self._spec = self.path / "spec.json"
+        self._earlier_notices = 0  # Bytes.
 
     def check(self, config: Config) -> None:
         """Raises unless this place is new, or holds a run that `config` can continue."""

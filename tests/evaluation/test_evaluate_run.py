@@ -11,13 +11,14 @@ import pytest
 from dm_env import specs
 from helpers import assert_trees_close, debug_networks, random_weights
 
+from agent57_acme.algorithm.learning import learner_shapes
 from agent57_acme.config import load_config
 from agent57_acme.errors import InputError
 from agent57_acme.evaluation import episodes, film
 from agent57_acme.evaluation.cameras import filmed_batch, to_colour
 from agent57_acme.evaluation.evaluate import Request, evaluate
 from agent57_acme.evaluation.text import to_text
-from agent57_acme.runs.checkpoints import Progress, learner_shapes
+from agent57_acme.runs.checkpoints import Progress
 from agent57_acme.runs.directory import RunDirectory
 
 CORRIDOR = {"env.name": f"{__name__}:Corridor", "arms.count": 3}

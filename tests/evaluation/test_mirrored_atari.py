@@ -68,6 +68,6 @@ def test_losing_every_life_in_montezumas_first_room_is_one_room():
 def test_a_mirror_that_parts_from_its_game_is_an_error():
     with mirrored("montezuma_revenge") as batch:
         batch.reset()
-        batch._mirrors[0].ale.setRAM(58, 2)  # Lives.
+        batch.mirrors[0].ale.setRAM(58, 2)  # Lives.
         with pytest.raises(RunFailure, match="parted from the game"):
             step(batch, [NOOP])

@@ -6,8 +6,9 @@ import pytest
 from helpers import assert_trees_close, debug_networks, random_weights
 
 from agent57_acme.algorithm.bandit import SlidingWindowBandit, restore_bandits
+from agent57_acme.algorithm.learning import learner_shapes
 from agent57_acme.errors import InputError
-from agent57_acme.runs.checkpoints import Checkpoints, Progress, learner_shapes
+from agent57_acme.runs.checkpoints import Checkpoints, Progress
 from agent57_acme.runs.files import append_line
 
 FILES = ["weights.safetensors", "learner.safetensors", "progress.json", "bandits.json"]

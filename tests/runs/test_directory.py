@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 from helpers import debug_config, debug_networks
 
+from agent57_acme.algorithm.learning import learner_shapes
 from agent57_acme.errors import InputError
-from agent57_acme.runs.checkpoints import Progress, learner_shapes
+from agent57_acme.runs.checkpoints import Progress
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.training import finished_notice
 
@@ -68,3 +69,13 @@ def test_a_finished_run_goes_on_only_if_more_is_asked(tmp_path, stopped_by, chan
     assert finished_notice(directory, asked) == (to_raise and notice)
     directory.update_summary(status="running")  # As a kill leaves it.
     assert finished_notice(directory, asked) is None
+
+
+def test_a_run_from_before_fast_took_the_newest_frame_resumes_with_the_same_command(tmp_path):
+    directory = finished_run(tmp_path, debug_config("fast"))
+    saved = tmp_path / "config.toml"
+    lines = saved.read_text().splitlines(keepends=True)
+    saved.write_text("".join(x for x in lines if not x.startswith(("newest_frame", "arm_0_share"))))
+    assert not directory.load_config().intrinsic.newest_frame
+    directory.claim(debug_config("fast"), debug_networks().spec)
+    assert directory.load_config().intrinsic.newest_frame

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+from dm_env import specs
+from helpers import debug_config, make_environments
+
+from agent57_acme.algorithm.networks import Networks
+from agent57_acme.algorithm.spec import Spec
+
+
+@pytest.mark.parametrize("newest", [True, False])
+def test_novelty_sees_what_an_emulator_with_no_stack_shows(newest):
+    def play(stack):
+        settings = {"env.name": "pong", "env.frame_stack": stack, "intrinsic.newest_frame": newest}
+        config = debug_config(overrides=settings)
+        emulator = make_environments(config, 1)
+        emulator.reset()
+        for _ in range(30):
+            emulator.send(np.zeros(1, np.int32))
+            frames = emulator.receive().observation
+        return Networks(emulator.spec, config), frames
+
+    (networks, stack), (_, frame) = play(3), play(1)
+    for_q, for_novelty = networks.views({}, stack)
+    np.testing.assert_array_equal(for_q, stack)
+    assert (stack[..., :1] != frame).any()
+    np.testing.assert_array_equal(for_novelty, frame.repeat(3, axis=-1) if newest else stack)
+
+
+def test_channels_that_are_not_ataris_frames_all_stay():
+    settings = {"env.frame_stack": 3, "intrinsic.newest_frame": True}
+    spec = Spec(specs.Array((64, 64, 3), np.uint8), specs.DiscreteArray(2))
+    image = np.random.default_rng(0).integers(256, size=(1, 64, 64, 3), dtype=np.uint8)
+    _, for_novelty = Networks(spec, debug_config(overrides=settings)).views({}, image)
+    np.testing.assert_array_equal(for_novelty, image)
