@@ -9,9 +9,10 @@ NEEDS_UV := $(filter $(PRIVATE_UV),$(UV))
 # Written last and named after its inputs, so a half-built, stale or moved .venv does not have it.
 BUILT := .venv/.built-$(firstword $(shell { pwd; cat $(LOCK) setup.py *.pth; } | cksum))
 
+# -S below skips the .pth file, which prints a traceback in a .venv that has been moved.
 IS_310 := -c 'import sys; sys.exit(sys.version_info[:2] != (3, 10))' >/dev/null 2>&1
 BASE_PYTHON = $(shell for python in $(if $(PYTHON),"$(PYTHON)",$(CANDIDATES)); do \
-	"$$python" $(IS_310) && "$$python" -c 'import sys; print(sys.executable)' && break; done)
+	"$$python" $(IS_310) && "$$python" -S -c 'import sys; print(sys.executable)' && break; done)
 CANDIDATES = $(BIN)/python python3.10 python3 \
 	"$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.10*/bin/python \
 	"$$(uv python find --system --no-python-downloads 3.10 2>/dev/null)"
@@ -67,6 +68,6 @@ $(BUILT): | $(NEEDS_UV)
 # pip works in a folder of its own, so that the binary appears whole or not at all.
 $(PRIVATE_UV):
 	@echo "Installing uv into .venv-uv"
-	@"$(REQUIRE_PYTHON)" -m venv --clear .venv-uv/pip
+	@"$(REQUIRE_PYTHON)" -S -m venv --clear .venv-uv/pip
 	@.venv-uv/pip/bin/python -m pip install --quiet --disable-pip-version-check 'uv>=0.9'
 	@mkdir -p $(@D) && mv .venv-uv/pip/bin/uv $@ && rm -rf .venv-uv/pip
