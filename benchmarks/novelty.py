@@ -36,22 +36,29 @@ class Play(NamedTuple):
 def separation(
     presets: str, variants: dict[str, dict[str, Any]], steps: int, updates: int, seeds: int
 ) -> Results:
-    """`auc` is the chance that a new cell earns more than a spot where the player has stood."""
+    """`auc` is the chance that a move into a new cell earns more than one back to an old spot.
+
+    The change in the picture, which knows nothing of earlier places, is scored for comparison.
+    """
     env, cores = load_config(presets).env, machine.available_cores()
     emulators = AtariBatch(_GAME, env, 64, 0, cores)
     training, _ = _play(emulators, steps // 64)
     held_out, places = _play(MirroredAtariBatch(_GAME, env, 8, 1000, cores), 1200)
     new, visited = _new_and_visited(places, np.array(held_out.first))
-    results = {}
+
+    def auc(score: np.ndarray) -> float:
+        return mannwhitneyu(score[new], score[visited]).statistic / new.sum() / visited.sum()
+
+    newest = np.array(held_out.frames[..., -1], np.int16)
+    change = np.abs(newest - np.roll(newest, 1, axis=0)).sum(axis=(2, 3))
+    results: Results = {"change_in_picture": {"auc": float(auc(change))}}
     for name, settings in variants.items():
         networks = Networks(emulators.spec, load_config(presets, settings))
         rows = []
         for seed in range(seeds):
             weights, action_loss = _train(networks, training, jax.random.PRNGKey(seed), updates)
             novelty = np.array(_episodic_novelty(networks, weights, held_out))
-            wins = mannwhitneyu(novelty[new], novelty[visited]).statistic
-            auc = wins / new.sum() / visited.sum()
-            rows.append((auc, novelty[new].mean(), novelty[visited].mean(), action_loss))
+            rows.append((auc(novelty), novelty[new].mean(), novelty[visited].mean(), action_loss))
         figures = np.array(rows, float).T.tolist()
         results[name] = dict(zip(("auc", "new", "visited", "action_loss"), figures, strict=True))
     return results
@@ -73,7 +80,7 @@ def _play(emulators: AtariBatch, steps: int) -> tuple[Play, np.ndarray]:
 
 
 def _new_and_visited(places: np.ndarray, first: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Marks steps [T, B] into a cell that is new in the episode, and onto an exact old spot."""
+    """Marks moves [T, B] into a cell that is new in the episode, and back to an exact old spot."""
     new, visited = np.zeros((2, *first.shape), bool)
     for game, time in np.ndindex(first.T.shape):
         if first[time, game]:
@@ -83,7 +90,7 @@ def _new_and_visited(places: np.ndarray, first: np.ndarray) -> tuple[np.ndarray,
         new[time, game], visited[time, game] = bool(cells) and cell not in cells, spot in spots
         cells.add(cell)
         spots.add(spot)
-    return new, visited
+    return new, visited & (places != np.roll(places, 1, axis=0)).any(axis=-1)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 3))

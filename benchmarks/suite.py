@@ -44,6 +44,18 @@ def cpu_cases(seconds: float) -> Iterator[Case]:
     yield Case("learner/fast,laptop", "learner.alone", ("fast,laptop", {}, seconds))
     for name in ("random_coin", "bsuite:catch", "gym:CartPole-v1", "gym:MiniGrid-DoorKey-5x5-v0"):
         yield Case(f"environment/{name}", "python_environment.overhead", (name, seconds / 2))
+    large = {"side": 15, "max_steps": 225}
+    for name, options in (("10", {}), ("15", large), ("15_inset", large | {"inset": 2})):
+        yield Case(f"dithering/key_door_{name}", "dithering.goals_by_chance", (options, 10_000))
+    embeddings = {
+        "newest_frame": {},
+        "whole_stack": {"intrinsic.newest_frame": False},
+        "more_decay": {"intrinsic.learning_rate": 1e-3, "intrinsic.l2_weight": 1e-3},
+        "random": {"intrinsic.learn_embedding": False},
+    }
+    yield Case(
+        "novelty/montezuma", "novelty.separation", ("fast,laptop", embeddings, 64_000, 4000, 3)
+    )
     yield Case("faults/single", "faults.kill_at_random", (["--launch", "single"], 30, 0))
     yield Case("replay/device", "replay.on_device", ("ms_pacman", "agent57", seconds / 2))
     for name, presets in _TASKS:
@@ -95,15 +107,6 @@ def gpu_cases(seconds: float) -> Iterator[Case]:
     for game, score in goals.items():
         arguments = (_train_arguments(game, "fast", single), score, 10 if score > 1000 else 5)
         yield Case(f"gpu/score/{game}", "learning.time_to_score", arguments)
-    embeddings = {
-        "fast": {},
-        "whole_stack": {"intrinsic.newest_frame": False},
-        "more_decay": {"intrinsic.learning_rate": 1e-3, "intrinsic.l2_weight": 1e-3},
-        "random": {"intrinsic.learn_embedding": False},
-    }
-    yield Case(
-        "gpu/novelty", "novelty.separation", ("fast", embeddings, 128_000, 4000, 2), 4, "gpu"
-    )
     sticky = _train_arguments("pong", "fast", {**single, "env.sticky_actions": 0.25})
     yield Case("gpu/score/sticky_pong", "learning.time_to_score", (sticky, goals["pong"], 5))
 

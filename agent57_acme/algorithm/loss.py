@@ -71,8 +71,8 @@ def priorities(
 ) -> jax.Array:  # [B]
     """Returns η max |δ| + (1 - η) mean |δ| over transitions, with δ = δ_e + β δ_i.
 
-    Where the loss weighs the streams equally, β stops at the weight that does so here. Beyond it,
-    intrinsic errors would crowd rewards, and the exploiting arms, out of the batches.
+    With normalised errors, β stops at the ratio of the streams' scales. Beyond it, intrinsic
+    errors would crowd rewards, and the exploiting arms, out of the batches.
     """
     beta = beta_of(steps.arm[:-1], config.arms)
     if config.learner.normalise_errors:

@@ -14,7 +14,7 @@ from agent57_acme.algorithm.intrinsic import IntrinsicReward
 from agent57_acme.algorithm.ngu import NeverGiveUp
 from agent57_acme.algorithm.q_network import QNetworks, QParams
 from agent57_acme.algorithm.rnd import RandomDistillation
-from agent57_acme.algorithm.spec import ATARI_SIDE, Spec, make_spec
+from agent57_acme.algorithm.spec import Spec, is_atari_stack, make_spec
 from agent57_acme.algorithm.standardising import initial_moments, standardise
 from agent57_acme.algorithm.steps import Tree
 from agent57_acme.config import Config
@@ -69,8 +69,7 @@ class Networks:
         standardised = standardise(self.spec, background, plain)
         if self.config.intrinsic.reward not in _BUILT_IN_REWARDS:
             return standardised, plain
-        stack = ATARI_SIDE, ATARI_SIDE, self.config.env.frame_stack
-        if self.config.intrinsic.newest_frame and getattr(plain, "shape", ())[-3:] == stack:
+        if self.config.intrinsic.newest_frame and is_atari_stack(self.spec, self.config.env):
             return standardised, _newest_frame(standardised)
         return standardised, standardised
 

@@ -72,6 +72,12 @@ def make_spec(observations: Tree, actions: Any, config: EnvConfig) -> Spec:
     return Spec(observations, actions)
 
 
+def is_atari_stack(spec: Spec, config: EnvConfig) -> bool:
+    """Goes by the observation, since an Acme agent is not told its environment's name."""
+    frames, stack = spec.observations, (ATARI_SIDE, ATARI_SIDE, config.frame_stack)
+    return isinstance(frames, specs.Array) and (frames.shape, frames.dtype) == (stack, np.uint8)
+
+
 def unusable(config: EnvConfig, problem: str) -> InputError:
     name = f"Environment '{config.name}'" if config.name else "The environment"
     return InputError(f"{name}: {problem}.")

@@ -9,7 +9,7 @@ from agent57_acme.environments.task import Task, moved
 class KeyDoor(Task):
     """Two square rooms. The key opens the door between them, and the goal gives 1.
 
-    S . . D . . .      The shortest way from the start takes 5 × side - 3 moves.
+    S . . D . . .      The shortest way takes 5 × side - 3 - 6 × inset moves.
     . . . # . . .      The observation is the row, the column and whether the key is held.
     . . K # . . G
 
@@ -17,8 +17,8 @@ class KeyDoor(Task):
     """
 
     def __init__(self, seed: int, side: int = 10, max_steps: int = 150, inset: int = 0) -> None:
-        if not 0 <= inset <= side - 2:
-            raise ValueError("side must be at least 2, and inset from 0 to side - 2")
+        if inset not in range(side - 1):
+            raise ValueError("side must be at least 2, and inset a whole number from 0 to side - 2")
         super().__init__(seed, max_steps)
         self._side, self._door, far = side, (inset, side), side - 1 - inset
         self._key, self._goal = (far, far), (far, side + 1 + far)

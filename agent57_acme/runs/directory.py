@@ -27,7 +27,6 @@ _FREE = {
     "intrinsic.l2_weight",
     "intrinsic.transitions",
     "intrinsic.memory_capacity",
-    "intrinsic.newest_frame",
 }
 
 

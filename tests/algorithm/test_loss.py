@@ -71,13 +71,18 @@ def test_normalised_errors_scale_the_loss_but_not_the_priority():
 
 
 @pytest.mark.parametrize(
-    ("normalise", "beta", "weight"),
-    [(True, 10.0, 2 / 50), (True, 0.01, 0.01), (False, 10.0, 10.0)],
+    ("normalise", "beta", "error", "weight"),
+    [
+        (True, 10.0, 2, 2 / 50),
+        (True, 10.0, 0, 0.01 / 50),  # With no reward in sight, novelty still orders replay.
+        (True, 0.01, 2, 0.01),
+        (False, 10.0, 2, 10.0),
+    ],
 )
-def test_beta_in_a_priority_stops_where_normalised_streams_weigh_the_same(normalise, beta, weight):
+def test_beta_in_a_priority_stops_at_the_ratio_of_scales(normalise, beta, error, weight):
     settings = {"arms.count": 1, "arms.beta_max": beta, "learner.normalise_errors": normalise}
     config = debug_config(overrides=NO_FUTURE | settings)
-    # Two sequences of one transition. The root mean squares are 2 and 50.
-    online = np.concatenate([values([[2, 2], [0, 0]]), values([[10, 70], [0, 0]])], axis=2)
+    # Two sequences of one transition. The root mean squares are `error` and 50.
+    online = np.concatenate([values([[error] * 2, [0, 0]]), values([[10, 70], [0, 0]])], axis=2)
     _, priority, _, _ = loss_and_gradients(config, online, online, make_steps((2, 2)))
-    np.testing.assert_allclose(priority, [2 + weight * 10, 2 + weight * 70], rtol=1e-6)
+    np.testing.assert_allclose(priority, [error + weight * 10, error + weight * 70], rtol=1e-6)

@@ -26,9 +26,17 @@ def test_novelty_sees_what_an_emulator_with_no_stack_shows(newest):
     np.testing.assert_array_equal(for_novelty, frame.repeat(3, axis=-1) if newest else stack)
 
 
-def test_channels_that_are_not_ataris_frames_all_stay():
-    settings = {"env.frame_stack": 3, "intrinsic.newest_frame": True}
-    spec = Spec(specs.Array((64, 64, 3), np.uint8), specs.DiscreteArray(2))
-    image = np.random.default_rng(0).integers(256, size=(1, 64, 64, 3), dtype=np.uint8)
+@pytest.mark.parametrize(
+    ("side", "dtype", "reward"),
+    [
+        (64, np.uint8, "ngu"),
+        (84, np.float32, "ngu"),
+        (84, np.uint8, "agent57_acme.algorithm.rnd:RandomDistillation"),
+    ],
+)
+def test_other_images_and_plug_ins_keep_every_channel(side, dtype, reward):
+    settings = {"env.frame_stack": 3, "intrinsic.newest_frame": True, "intrinsic.reward": reward}
+    spec = Spec(specs.Array((side, side, 3), dtype), specs.DiscreteArray(2))
+    image = np.random.default_rng(0).integers(256, size=(1, side, side, 3)).astype(dtype)
     _, for_novelty = Networks(spec, debug_config(overrides=settings)).views({}, image)
     np.testing.assert_array_equal(for_novelty, image)

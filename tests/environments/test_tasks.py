@@ -27,6 +27,12 @@ def test_an_inset_takes_the_key_door_and_goal_off_the_corners():
     assert play(KeyDoor(0, inset=2), along_the_walls)[-1].observation.tolist() == [0, 9, 0]
 
 
+@pytest.mark.parametrize("options", [{"side": 1}, {"inset": -1}, {"inset": 1.5}, {"inset": 9}])
+def test_a_key_that_cannot_be_placed_is_refused(options):
+    with pytest.raises(ValueError, match="inset a whole number"):
+        KeyDoor(0, **options)
+
+
 def test_the_door_stays_shut_without_the_key():
     steps = play(KeyDoor(0, max_steps=20), [RIGHT] * 20)
     assert steps[-1].observation.tolist() == [0, 9, 0]

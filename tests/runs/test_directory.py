@@ -71,11 +71,12 @@ def test_a_finished_run_goes_on_only_if_more_is_asked(tmp_path, stopped_by, chan
     assert finished_notice(directory, asked) is None
 
 
-def test_a_run_from_before_fast_took_the_newest_frame_resumes_with_the_same_command(tmp_path):
+def test_a_run_whose_novelty_saw_the_stack_resumes_only_with_the_stack(tmp_path):
     directory = finished_run(tmp_path, debug_config("fast"))
     saved = tmp_path / "config.toml"
     lines = saved.read_text().splitlines(keepends=True)
     saved.write_text("".join(x for x in lines if not x.startswith(("newest_frame", "arm_0_share"))))
+    with pytest.raises(InputError, match=r"newest_frame = False.*--config"):
+        directory.claim(debug_config("fast"), debug_networks().spec)
+    directory.claim(directory.load_config(), debug_networks().spec)
     assert not directory.load_config().intrinsic.newest_frame
-    directory.claim(debug_config("fast"), debug_networks().spec)
-    assert directory.load_config().intrinsic.newest_frame
