@@ -45,8 +45,9 @@ def summarise(folder: Path) -> Row:
 
 
 def draw(results: list[Row], path: str) -> None:
-    figure = Figure(figsize=(13, 7), layout="constrained")
-    for axes, (claim, key, title, label) in zip(figure.subplots(2, 3).flat, _PANELS, strict=True):
+    figure = Figure(figsize=(14, 7), layout="constrained")
+    grid = figure.subplots(2, 3, width_ratios=(3, 2, 2))
+    for axes, (claim, key, title, label) in zip(grid.flat, _PANELS, strict=True):
         rows = [row for row in results if row["claim"] == claim]
         tasks, variants = (sorted({row[name] for row in rows}) for name in ("task", "variant"))
         for place, variant in enumerate(variants):
@@ -56,7 +57,7 @@ def draw(results: list[Row], path: str) -> None:
             axes.scatter(xs, [row[key] for row in own], s=18, label=variant)
         axes.set(title=title, ylabel=label, ylim=(-0.05, 1.05), xlim=(-0.5, len(tasks) - 0.5))
         axes.set_xticks(range(len(tasks)), tasks)
-        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.08), ncols=4, frameon=False)
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.08), ncols=3, frameon=False)
     figure.savefig(path, dpi=100)
 
 

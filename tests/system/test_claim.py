@@ -1,4 +1,4 @@
-"""The quickest of the comparisons in docs/claims.md, with two of its seeds. CI asks for it."""
+"""The clearest short comparison in docs/claims.md, with two of its seeds. CI asks for it."""
 
 import csv
 
@@ -23,4 +23,5 @@ def test_split_networks_protect_arm_0_from_a_large_beta(shell):
         np.mean([float(row["score"]) for row in rows if row["group"] == group])
         for group in ("split", "one_network")
     )
-    assert split > one_network + 0.1
+    assert split > 0.7
+    assert one_network < 0.3
