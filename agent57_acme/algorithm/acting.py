@@ -5,10 +5,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from agent57_acme.algorithm.arms import beta_of
 from agent57_acme.algorithm.intrinsic import Metrics
 from agent57_acme.algorithm.networks import Networks, Weights
-from agent57_acme.algorithm.policy import draw, epsilon_greedy, mix_streams, pick
+from agent57_acme.algorithm.policy import beta_of, draw, epsilon_greedy, mix_streams, pick
 from agent57_acme.algorithm.steps import Step, Tree
 
 

@@ -1,7 +1,5 @@
 """The family of policies: an exploration weight β and a discount γ for each arm."""
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from agent57_acme.config.schema import ArmsConfig
@@ -22,14 +20,6 @@ def gammas(config: ArmsConfig) -> np.ndarray:  # [N]
     curve = np.log(1 - _agent57_gammas()) if config.gamma_curve == "agent57" else np.arange(2)
     position = _resample((curve - curve[0]) / (curve[-1] - curve[0]), config.count)
     return 1 - (1 - config.gamma_max) ** (1 - position) * (1 - config.gamma_min) ** position
-
-
-def beta_of(arm: jax.Array, config: ArmsConfig) -> jax.Array:  # [...] -> [...]
-    return jnp.asarray(betas(config), jnp.float32)[arm]
-
-
-def gamma_of(arm: jax.Array, config: ArmsConfig) -> jax.Array:  # [...] -> [...]
-    return jnp.asarray(gammas(config), jnp.float32)[arm]
 
 
 def _agent57_gammas() -> np.ndarray:  # [32]

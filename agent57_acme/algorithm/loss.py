@@ -10,8 +10,7 @@ import chex
 import jax
 import jax.numpy as jnp
 
-from agent57_acme.algorithm.arms import beta_of, gamma_of
-from agent57_acme.algorithm.policy import mix_streams, pick
+from agent57_acme.algorithm.policy import beta_of, gamma_of, mix_streams, pick
 from agent57_acme.algorithm.steps import Step, is_transition
 from agent57_acme.algorithm.targets import td_targets
 from agent57_acme.config import Config

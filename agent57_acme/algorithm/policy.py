@@ -1,9 +1,19 @@
-"""From value streams to actions."""
+"""From an arm and its value streams to actions."""
 
 import jax
 import jax.numpy as jnp
 
+from agent57_acme.algorithm.arms import betas, gammas
 from agent57_acme.algorithm.steps import Array
+from agent57_acme.config.schema import ArmsConfig
+
+
+def beta_of(arm: jax.Array, config: ArmsConfig) -> jax.Array:  # [...] -> [...]
+    return jnp.asarray(betas(config), jnp.float32)[arm]
+
+
+def gamma_of(arm: jax.Array, config: ArmsConfig) -> jax.Array:  # [...] -> [...]
+    return jnp.asarray(gammas(config), jnp.float32)[arm]
 
 
 def mix_streams(
