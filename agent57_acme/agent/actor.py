@@ -163,7 +163,7 @@ class Actor:
 
 
 class _Outputs(NamedTuple):
-    rows: jax.Array  # [B, ...]: the packed step, its values, then metrics.
+    rows: jax.Array  # [B, ...]: the packed step, its `Estimates`, then metrics.
     metric_names: dict[str, None]  # Keys pass through `jit` for free, in sorted order.
 
 
@@ -174,7 +174,10 @@ def _act_packed(
     """`act` with one small array in and one out, since each transfer costs more than its bytes."""
     step = unpack(inputs[:, :STEP_WIDTH])
     epsilon, uniform = inputs[:, _EPSILON], inputs[:, _UNIFORM]
-    state, step, q, metrics = act(networks, weights, state, observation, step, epsilon, uniform)
+    state, step, estimates, metrics = act(
+        networks, weights, state, observation, step, epsilon, uniform
+    )
     names = sorted(metrics)
-    parts = [pack(step), q.reshape(len(q), -1), *(metrics[name][:, None] for name in names)]
-    return state, _Outputs(jnp.concatenate(parts, axis=1), dict.fromkeys(names))
+    parts = [pack(step), *estimates, *(metrics[name] for name in names)]
+    rows = jnp.concatenate([part.reshape(len(inputs), -1) for part in parts], axis=1)
+    return state, _Outputs(rows, dict.fromkeys(names))

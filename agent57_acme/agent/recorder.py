@@ -30,7 +30,7 @@ class Recorder:
         if self._time == self._replay.block_length:
             self._write()
         if self._time == 0:  # New arrays each time: the writer may keep the old ones.
-            width = STEP_WIDTH + self._networks.q.streams * self._networks.spec.action_count
+            width = STEP_WIDTH + self._networks.q.streams * self._networks.spec.action_count + 1
             self._observations = self._networks.spec.blank_observation(*self._shape)
             self._rows = np.empty((*self._shape, width), np.float32)
             self._parts = jax.tree.leaves(self._observations)
@@ -40,7 +40,7 @@ class Recorder:
         self._time += 1
 
     def set_outcome(self, rows: np.ndarray) -> None:
-        """Completes the step with `rows` [B, ...]: the packed step, then its values [S × A]."""
+        """Completes the step with `rows` [B, ...]: the packed step, then its flat `Estimates`."""
         self._rows[:, self._time - 1] = rows[:, : self._rows.shape[-1]]
 
     def _write(self) -> None:
@@ -59,5 +59,6 @@ class Recorder:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _first_priorities(networks: Networks, rows: jax.Array) -> jax.Array:  # [B, T, ...] -> [B]
-    q = rows[..., STEP_WIDTH:].reshape(*rows.shape[:2], networks.q.streams, -1).swapaxes(0, 1)
-    return first_priorities(q, unpack(rows[..., :STEP_WIDTH]), networks.config)
+    q = rows[..., STEP_WIDTH:-1].reshape(*rows.shape[:2], networks.q.streams, -1).swapaxes(0, 1)
+    steps = unpack(rows[..., :STEP_WIDTH])._replace(intrinsic_reward=rows[..., -1].T)
+    return first_priorities(q, steps, networks.config)

@@ -16,6 +16,13 @@ class ActingState(NamedTuple):
     intrinsic: Tree
 
 
+class Estimates(NamedTuple):
+    """What a first priority needs beside the stored step."""
+
+    q: jax.Array  # [B, S, A]
+    intrinsic_reward: jax.Array  # [B]; as the learner would use it, given these weights.
+
+
 def initial_acting_state(networks: Networks, batch: int, carried: dict[str, float]) -> ActingState:
     core = jnp.zeros(networks.q.state_shape(batch))
     return ActingState(core, networks.intrinsic.initial_state(batch, carried))
@@ -29,20 +36,19 @@ def act(
     step: Step,  # [B]; its intrinsic reward, action and behaviour probability are ignored.
     epsilon: jax.Array,  # [B]
     uniform: jax.Array,  # [B]; the random numbers that choose the actions.
-) -> tuple[ActingState, Step, jax.Array, Metrics]:
-    """Returns the new state, the completed step, the values [B, S, A] and metrics [B]."""
+) -> tuple[ActingState, Step, Estimates, Metrics]:
+    """Returns the new state, the completed step, the estimates behind it and metrics [B]."""
     config = networks.config
     observation, for_novelty = networks.views(weights.background, observation)
+    params, statistics = weights.intrinsic_params, weights.intrinsic_statistics
     novelty, intrinsic_state, metrics = networks.intrinsic.reward(
-        weights.intrinsic_params,
-        weights.intrinsic_statistics,
-        state.intrinsic,
-        for_novelty,
-        step.first,
+        params, statistics, state.intrinsic, for_novelty, step.first
     )
     step = step._replace(
         intrinsic_reward=jnp.where(step.first, 0, config.intrinsic.scale * novelty)
     )
+    if config.intrinsic.recompute_lifelong:
+        novelty = networks.intrinsic.revise(params, statistics, for_novelty, novelty)
     (values,), (core,) = networks.q.unroll(
         (weights.q,),
         (state.core,),
@@ -55,4 +61,5 @@ def act(
     action = draw(probabilities, uniform)
     step = step._replace(action=action, behaviour_prob=pick(probabilities, action))
     rewards = {"extrinsic_reward": step.extrinsic_reward, "intrinsic_reward": step.intrinsic_reward}
-    return ActingState(core, intrinsic_state), step, q, rewards | metrics
+    estimates = Estimates(q, config.intrinsic.scale * novelty)
+    return ActingState(core, intrinsic_state), step, estimates, rewards | metrics

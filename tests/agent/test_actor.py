@@ -8,7 +8,7 @@ from helpers import BlockList, Play, debug_networks, quick_jit, random_weights
 
 from agent57_acme.agent.lone_actor import LoneActor
 from agent57_acme.agent.rollout import make_training_actor
-from agent57_acme.algorithm.learning import sequence_loss
+from agent57_acme.algorithm.learning import revised_rewards, sequence_loss
 from agent57_acme.algorithm.steps import Sequences, columns
 from agent57_acme.environments.random_coin import RandomCoin
 
@@ -18,11 +18,17 @@ def play():
     return Play(debug_networks()).run_until(blocks=20)
 
 
-@pytest.mark.parametrize("algorithm", ["agent57", "r2d2"])
-def test_first_priorities_equal_the_learners_when_target_is_online(algorithm):
-    networks = debug_networks(algorithm)
-    blocks, span = Play(networks).run_until(blocks=8).blocks, networks.config.replay.sequence_blocks
-    q, loss = random_weights(networks).q, quick_jit(functools.partial(sequence_loss, networks))
+@pytest.mark.parametrize(
+    ("algorithm", "recompute"), [("agent57", False), ("agent57", True), ("r2d2", False)]
+)
+def test_first_priorities_equal_the_learners_when_target_is_online(algorithm, recompute):
+    networks = debug_networks(algorithm, {"intrinsic.recompute_lifelong": recompute})
+    weights, span = random_weights(networks), networks.config.replay.sequence_blocks
+    if recompute:  # Without a spread, α would be 1.
+        spread = {"mean": np.float32(0.1), "std": np.float32(1.0)}
+        weights = weights._replace(intrinsic_statistics=weights.intrinsic_statistics | spread)
+    blocks = Play(networks, weight_source=lambda: weights).run_until(blocks=8).blocks
+    loss = quick_jit(functools.partial(sequence_loss, networks, weights.q, weights.q))
     assert [block.priority for block in blocks[: span - 1]] == [None] * (span - 1)
     observation, steps = blocks.stream()
     for start in range(8 - span + 1):
@@ -30,7 +36,8 @@ def test_first_priorities_equal_the_learners_when_target_is_online(algorithm):
         sequences = Sequences(
             observation[:, times], steps[:, times], blocks[start].steps.core_state
         )
-        _, output = loss(q, q, sequences, np.ones(4))
+        revised = revised_rewards(networks, weights, sequences) if recompute else None
+        _, output = loss(sequences, np.ones(4), revised)
         np.testing.assert_allclose(blocks[start + span - 1].priority, output.priority, rtol=1e-4)
 
 
