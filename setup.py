@@ -32,7 +32,7 @@ CORE = [
     "tomli-w>=1",
     "zstandard>=0.22",
 ]
-DEV = ["import-linter", "minigrid", "mypy", "pytest", "pytest-timeout", "pytest-xdist", "ruff"]
+DEV = ["import-linter", "minigrid", "mypy", "pytest", "pytest-timeout", "pytest-xdist>=3.8", "ruff"]
 ACME_PLATFORM = (
     "python_version == '3.10' and sys_platform == 'linux' and platform_machine == 'x86_64'"
 )
