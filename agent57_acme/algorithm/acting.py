@@ -61,5 +61,5 @@ def act(
     action = draw(probabilities, uniform)
     step = step._replace(action=action, behaviour_prob=pick(probabilities, action))
     rewards = {"extrinsic_reward": step.extrinsic_reward, "intrinsic_reward": step.intrinsic_reward}
-    estimates = Estimates(q, config.intrinsic.scale * novelty)
+    estimates = Estimates(q, jnp.where(step.first, 0, config.intrinsic.scale * novelty))
     return ActingState(core, intrinsic_state), step, estimates, rewards | metrics

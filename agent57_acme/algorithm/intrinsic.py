@@ -57,7 +57,10 @@ class IntrinsicReward:
         observation: Tree,  # [N, ...]
         stored: jax.Array,  # [N]; what `reward` gave the actor, perhaps long ago.
     ) -> jax.Array:  # [N]
-        """Returns the reward to learn from, if `intrinsic.recompute_lifelong` is on."""
+        """Returns the reward to learn from, if `intrinsic.recompute_lifelong` is on.
+
+        Actors call it too, at each step, for first priorities.
+        """
         return stored
 
     def loss(

@@ -8,6 +8,7 @@ from helpers import BlockList, Play, debug_networks, quick_jit, random_weights
 
 from agent57_acme.agent.lone_actor import LoneActor
 from agent57_acme.agent.rollout import make_training_actor
+from agent57_acme.algorithm.intrinsic import IntrinsicReward
 from agent57_acme.algorithm.learning import revised_rewards, sequence_loss
 from agent57_acme.algorithm.steps import Sequences, columns
 from agent57_acme.environments.random_coin import RandomCoin
@@ -39,6 +40,22 @@ def test_first_priorities_equal_the_learners_when_target_is_online(algorithm, re
         revised = revised_rewards(networks, weights, sequences) if recompute else None
         _, output = loss(sequences, np.ones(4), revised)
         np.testing.assert_allclose(blocks[start + span - 1].priority, output.priority, rtol=1e-4)
+
+
+class InfiniteAtFirst(IntrinsicReward):
+    def __init__(self, spec, config):
+        pass
+
+    def reward(self, params, statistics, state, observation, first):
+        return 1 / (1.0 - first), state, {}
+
+
+def test_a_plug_ins_reward_on_a_first_step_is_ignored():
+    networks = debug_networks("agent57", {"intrinsic.reward": f"{__name__}:InfiniteAtFirst"})
+    blocks = Play(networks).run_until(blocks=4).blocks
+    steps = columns(blocks.stream()[1])
+    np.testing.assert_array_equal(steps.intrinsic_reward, 1 - steps.first)
+    assert np.isfinite(blocks[-1].priority).all()
 
 
 def test_arms_change_only_at_a_first_step(play):

@@ -56,8 +56,8 @@ def test_static_scenery_changes_neither_learning_nor_acting():
         learnt, priorities, _ = learn(NETWORKS, state, sequences, np.ones(4))
         weights = state.weights._replace(background=learnt.weights.background)
         acting, zeros = initial_acting_state(NETWORKS, 4, {}), np.zeros(4)
-        values = step(NETWORKS, weights, acting, frames[:, 0], make_steps((4,)), zeros, zeros)[2]
-        return np.concatenate([priorities, values.ravel()])
+        guess = step(NETWORKS, weights, acting, frames[:, 0], make_steps((4,)), zeros, zeros)[2]
+        return np.concatenate([priorities, guess.q.ravel()])
 
     np.testing.assert_allclose(outcome(sprites + scenery), outcome(sprites), rtol=1e-3, atol=1e-4)
     assert np.abs(outcome(2 * sprites) - outcome(sprites)).max() > 0.01
