@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from helpers import GOLDEN, eager_and_jit, end_episode, make_steps, quick_jit, random_steps
 
-from agent57_acme.algorithm import arms
 from agent57_acme.algorithm.loss import q_loss
 from agent57_acme.algorithm.targets import td_targets
 from agent57_acme.config import load_config
@@ -72,8 +71,8 @@ def test_n_step_targets_match_golden(run):
 
 def test_loss_and_priority_match_golden(monkeypatch):
     # The golden β and γ belong to no family of arms, so step t plays "arm" t.
-    monkeypatch.setattr(arms, "betas", lambda config: GIVEN["beta"])
-    monkeypatch.setattr(arms, "gammas", lambda config: GIVEN["gamma"])
+    monkeypatch.setattr("agent57_acme.algorithm.policy.betas", lambda config: GIVEN["beta"])
+    monkeypatch.setattr("agent57_acme.algorithm.policy.gammas", lambda config: GIVEN["gamma"])
     online, target, steps = golden_inputs()
     steps = steps._make(x[:, None] for x in steps._replace(arm=np.arange(LENGTH)))
     function = quick_jit(functools.partial(q_loss, config=load_config("agent57")))

@@ -167,7 +167,9 @@ class Run:
         return safetensors.numpy.load_file(self.checkpoint / "weights.safetensors")
 
     def metrics(self, stream):
-        lines = (self.path / "metrics" / f"{stream}.jsonl").read_text().splitlines()
+        """Returns the whole rows so far, of which a live run may have none."""
+        file = self.path / "metrics" / f"{stream}.jsonl"
+        lines = file.read_text().split("\n")[:-1] if file.exists() else []
         return [json.loads(line) for line in lines]
 
     def node_pids(self):

@@ -94,7 +94,7 @@ def test_three_hosts_learn_in_private_while_one_is_cut_off_and_comes_back(site):
     steady.set_link("down")  # Whatever arrives from now on is from the one that came back.
     steps = run.summary["env_steps"]
     command.wait_until(lambda: run.summary["env_steps"] > steps + 10_000)
-    command.wait_until(lambda: run.metrics("evaluation")[-1]["mean"] >= 0.9)
+    command.wait_until(lambda: any(row["mean"] >= 0.9 for row in run.metrics("evaluation")[-1:]))
 
     command.process.terminate()
     command.expect_exit(143)
