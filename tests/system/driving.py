@@ -18,6 +18,8 @@ import psutil
 import pytest
 import safetensors.numpy
 
+from benchmarks.runs import read_rows
+
 REPOSITORY = Path(__file__).parents[2]
 USER_CODE = Path(__file__).parent / "user_code"
 EXAMPLES = REPOSITORY / "docs/examples"
@@ -167,10 +169,7 @@ class Run:
         return safetensors.numpy.load_file(self.checkpoint / "weights.safetensors")
 
     def metrics(self, stream):
-        """Returns the whole rows so far, of which a live run may have none."""
-        file = self.path / "metrics" / f"{stream}.jsonl"
-        lines = file.read_text().split("\n")[:-1] if file.exists() else []
-        return [json.loads(line) for line in lines]
+        return read_rows(self.path, stream)
 
     def node_pids(self):
         return {
