@@ -1,163 +1,112 @@
-"""Every setting, with its meaning and range. The defaults are the paper's Agent57."""
+"""The agent's settings, and `Config`, which holds all. The defaults are the paper's Agent57."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import model_validator
 
-
-def _whole(value: Any) -> Any:
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def _tuple(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else value
-
-
-Whole = Annotated[int, BeforeValidator(_whole)]  # Accepts 1e6.
-Count = Annotated[int, Field(ge=0, le=10**15), BeforeValidator(_whole)]
-Size = Annotated[int, Field(ge=1, le=10**9), BeforeValidator(_whole)]
-Width = Annotated[int, Field(ge=1, le=2**16), BeforeValidator(_whole)]
-Fraction = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
-Discount = Annotated[float, Field(ge=0, lt=1, allow_inf_nan=False)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Widths = Annotated[tuple[Width, ...], BeforeValidator(_tuple)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_tuple)]
-Convolution = Annotated[tuple[Width, Width, Width], BeforeValidator(_tuple)]
-Convolutions = Annotated[tuple[Convolution, ...], BeforeValidator(_tuple)]
+from agent57_acme.config.environment import EnvConfig
+from agent57_acme.config.fields import (
+    Convolutions,
+    Count,
+    Discount,
+    Fraction,
+    NonNegative,
+    Positive,
+    Section,
+    Size,
+    Whole,
+    Width,
+    Widths,
+    setting,
+)
+from agent57_acme.config.run import RunConfig
 
 
-def _setting(default: Any, meaning: str, **limits: Any) -> Any:
-    return Field(default, description=meaning, **limits)
-
-
-class _Section(BaseModel):
-    model_config = ConfigDict(frozen=True, strict=True, extra="forbid")
-
-
-class RunConfig(_Section):
-    """Budget and bookkeeping."""
-
-    seed: Whole = _setting(0, "Seeds networks, environments and exploration.", ge=0, lt=2**31)
-    launch: Literal["local_mp", "single"] = _setting(
-        "local_mp", "Launchpad processes with Reverb, or one process with replay on the device."
-    )
-    steps: Count = _setting(0, "Environment steps, resumed runs included; 0 is no limit.")
-    minutes: NonNegative = _setting(0.0, "Training time of this invocation; 0 is no limit.")
-    target_return: float = _setting(float("inf"), "Finish once evaluations reach this return.")
-    target_streak: Size = _setting(3, "Consecutive evaluations that must reach target_return.")
-    log_seconds: Positive = _setting(10.0, "Time between progress lines and metric rows.")
-    checkpoint_seconds: Positive = _setting(600.0, "Time between checkpoints.")
-    checkpoints_kept: Size = _setting(3, "Newest checkpoints to keep.")
-    save_replay: bool = _setting(True, "Save replay after each checkpoint, for a resumed run.")
-    replay_directory: str = _setting("", "Where to save it, if not in the run directory.")
-    stall_seconds: Positive = _setting(600.0, "local_mp: a node stuck for this long has failed.")
-    max_restarts: Count = _setting(5, "local_mp: restarts in a row of one actor or evaluator.")
-    check_memory: bool = _setting(True, "Refuse a run whose estimated memory does not fit.")
-
-
-class EnvConfig(_Section):
-    """The environment."""
-
-    name: str = _setting("", "An Atari game, a task, gym:ID, bsuite:ID or module:function.")
-    options: dict[str, Any] = _setting({}, "Keyword arguments for any environment but Atari.")
-    observation_keys: Names = _setting((), "Keys of a dict observation to use; none means all.")
-    categories: dict[str, Width | Widths] = _setting(
-        {}, "Integer observations to one-hot encode: by key, a count or one for each channel."
-    )
-    frame_stack: Whole = _setting(1, "Atari: frames in an observation.", ge=1, le=64)
-    action_repeat: Whole = _setting(4, "Atari: emulator frames in a step.", ge=1, le=1000)
-    sticky_actions: Fraction = _setting(0.0, "Atari: chance that a frame repeats the last action.")
-    max_noops: Whole = _setting(30, "Atari: most no-op frames before an episode.", ge=0, le=10**4)
-    max_frames: Size = _setting(108_000, "Atari: frames after which an episode is truncated.")
-    full_action_set: bool = _setting(True, "Atari: every legal action, not the game's minimal set.")
-
-
-class NetworkConfig(_Section):
+class NetworkConfig(Section):
     """The Q networks. The novelty networks use the same encoder."""
 
-    split: bool = _setting(True, "Learn extrinsic and intrinsic values separately.")
-    shared_trunk: bool = _setting(False, "Split values share one torso and LSTM.")
-    torso: str = _setting("", "module:function for a Haiku torso in place of the encoder.")
-    torso_options: dict[str, Any] = _setting({}, "Keyword arguments for that torso.")
-    convolutions: Convolutions = _setting(
+    split: bool = setting(True, "Learn extrinsic and intrinsic values separately.")
+    shared_trunk: bool = setting(False, "Split values share one torso and LSTM.")
+    torso: str = setting("", "module:function for a Haiku torso in place of the encoder.")
+    torso_options: dict[str, Any] = setting({}, "Keyword arguments for that torso.")
+    convolutions: Convolutions = setting(
         ((32, 8, 4), (64, 4, 2), (64, 3, 1)), "Image encoder: [channels, kernel, stride] a layer."
     )
-    subtract_background: bool = _setting(False, "Subtract the mean frame from byte images.")
-    standardise_inputs: bool = _setting(
+    subtract_background: bool = setting(False, "Subtract the mean frame from byte images.")
+    standardise_inputs: bool = setting(
         False, "The encoder sees all but byte images in running standard deviations."
     )
-    mlp: Widths = _setting((256,), "Encoder of all other observations: hidden widths.")
-    torso_width: Width = _setting(512, "Units between the encoder and the LSTM.")
-    lstm_width: Width = _setting(512, "LSTM units.")
-    head_width: Width = _setting(512, "Hidden units of each duelling head.")
-    layer_norm: bool = _setting(
+    mlp: Widths = setting((256,), "Encoder of all other observations: hidden widths.")
+    torso_width: Width = setting(512, "Units between the encoder and the LSTM.")
+    lstm_width: Width = setting(512, "LSTM units.")
+    head_width: Width = setting(512, "Hidden units of each duelling head.")
+    layer_norm: bool = setting(
         False, "Normalise the torso and LSTM outputs, and give the heads their sum."
     )
-    precision: Literal["auto", "float32", "bfloat16"] = _setting(
+    precision: Literal["auto", "float32", "bfloat16"] = setting(
         "auto", "Of matrix products; auto is bfloat16 on a GPU and float32 on a CPU."
     )
 
 
-class ArmsConfig(_Section):
+class ArmsConfig(Section):
     """The family of policies, each with an exploration weight and a discount."""
 
-    count: Whole = _setting(32, "Arms. A lone arm has beta_max and gamma_max.", ge=1, le=1024)
-    beta_max: NonNegative = _setting(0.3, "Weight of intrinsic reward on the last arm.")
-    gamma_max: Discount = _setting(0.9999, "Discount of arm 0.")
-    gamma_min: Discount = _setting(0.99, "Discount of the last arm.")
-    gamma_curve: Literal["agent57", "log"] = _setting(
+    count: Whole = setting(32, "Arms. A lone arm has beta_max and gamma_max.", ge=1, le=1024)
+    beta_max: NonNegative = setting(0.3, "Weight of intrinsic reward on the last arm.")
+    gamma_max: Discount = setting(0.9999, "Discount of arm 0.")
+    gamma_min: Discount = setting(0.99, "Discount of the last arm.")
+    gamma_curve: Literal["agent57", "log"] = setting(
         "agent57", "Discounts between the ends: Agent57's curve, or NGU's log spacing."
     )
 
 
-class BanditConfig(_Section):
+class BanditConfig(Section):
     """The meta-controller that picks the arm of each training episode."""
 
-    enabled: bool = _setting(True, "Pick arms by sliding-window UCB; else uniformly.")
-    shared: bool = _setting(False, "One bandit for an actor's environments; else one for each.")
-    window: Width = _setting(160, "Episodes remembered.")
-    epsilon: Fraction = _setting(0.5, "Chance of a uniform pick.")
-    bonus: NonNegative = _setting(1.0, "Weight of the confidence bonus.")
+    enabled: bool = setting(True, "Pick arms by sliding-window UCB; else uniformly.")
+    shared: bool = setting(False, "One bandit for an actor's environments; else one for each.")
+    window: Width = setting(160, "Episodes remembered.")
+    epsilon: Fraction = setting(0.5, "Chance of a uniform pick.")
+    bonus: NonNegative = setting(1.0, "Weight of the confidence bonus.")
 
 
-class IntrinsicConfig(_Section):
+class IntrinsicConfig(Section):
     """The intrinsic reward."""
 
-    reward: str = _setting("ngu", "none, rnd, ngu, or module:function for a plug-in.")
-    options: dict[str, Any] = _setting({}, "Keyword arguments for a plug-in.")
-    scale: NonNegative = _setting(1.0, "Multiplies the reward.")
-    newest_frame: bool = _setting(False, "Atari: rnd and ngu see only the newest stacked frame.")
-    embedding_width: Width = _setting(32, "Numbers in an episodic embedding.")
-    learn_embedding: bool = _setting(True, "Train the embedding; else it stays random.")
-    classifier_width: Width = _setting(128, "Hidden units of the action classifier.")
-    memory_capacity: Size = _setting(30_000, "Embeddings in an episodic memory.")
-    neighbours: Whole = _setting(10, "Nearest embeddings compared.", ge=1, le=256)
-    rnd_width: Width = _setting(128, "Outputs of the random network.")
-    max_lifelong: Positive = _setting(5.0, "Upper clip of the lifelong multiplier.", ge=1)
-    recompute_lifelong: bool = _setting(
+    reward: str = setting("ngu", "none, rnd, ngu, or module:function for a plug-in.")
+    options: dict[str, Any] = setting({}, "Keyword arguments for a plug-in.")
+    scale: NonNegative = setting(1.0, "Multiplies the reward.")
+    newest_frame: bool = setting(False, "Atari: rnd and ngu see only the newest stacked frame.")
+    embedding_width: Width = setting(32, "Numbers in an episodic embedding.")
+    learn_embedding: bool = setting(True, "Train the embedding; else it stays random.")
+    classifier_width: Width = setting(128, "Hidden units of the action classifier.")
+    memory_capacity: Size = setting(30_000, "Embeddings in an episodic memory.")
+    neighbours: Whole = setting(10, "Nearest embeddings compared.", ge=1, le=256)
+    rnd_width: Width = setting(128, "Outputs of the random network.")
+    max_lifelong: Positive = setting(5.0, "Upper clip of the lifelong multiplier.", ge=1)
+    recompute_lifelong: bool = setting(
         False, "The learner measures lifelong novelty anew, since the actor's grows stale."
     )
-    transitions: Size = _setting(5, "Transitions of each sequence that train these networks.")
-    learning_rate: Positive = _setting(5e-4, "Adam's step size for these networks.")
-    l2_weight: NonNegative = _setting(1e-5, "Their L2 penalty.")
+    transitions: Size = setting(5, "Transitions of each sequence that train these networks.")
+    learning_rate: Positive = setting(5e-4, "Adam's step size for these networks.")
+    l2_weight: NonNegative = setting(1e-5, "Their L2 penalty.")
 
 
-class ReplayConfig(_Section):
+class ReplayConfig(Section):
     """Prioritised replay of overlapping sequences."""
 
-    block_length: Width = _setting(80, "Steps in a block; a sequence starts at every block.")
-    burn_in_blocks: Whole = _setting(0, "Blocks that only warm up the LSTM.", ge=0, le=64)
-    trained_blocks: Whole = _setting(2, "Blocks of a sequence with a loss.", ge=2, le=64)
-    capacity: Size = _setting(5_000_000, "Steps held.")
-    min_sequences: Size = _setting(6250, "Sequences held before learning starts.")
-    samples_per_insert: NonNegative = _setting(
+    block_length: Width = setting(80, "Steps in a block; a sequence starts at every block.")
+    burn_in_blocks: Whole = setting(0, "Blocks that only warm up the LSTM.", ge=0, le=64)
+    trained_blocks: Whole = setting(2, "Blocks of a sequence with a loss.", ge=2, le=64)
+    capacity: Size = setting(5_000_000, "Steps held.")
+    min_sequences: Size = setting(6250, "Sequences held before learning starts.")
+    samples_per_insert: NonNegative = setting(
         0.38, "Sequences sampled per sequence inserted; 0 lets local_mp nodes run freely.", le=1e6
     )
-    priority_exponent: Fraction = _setting(0.9, "Sampling is proportional to priority to this.")
-    importance_exponent: Fraction = _setting(0.0, "Strength of the correction for priorities.")
-    max_error_weight: Fraction = _setting(0.9, "Share of the largest error in a priority.")
+    priority_exponent: Fraction = setting(0.9, "Sampling is proportional to priority to this.")
+    importance_exponent: Fraction = setting(0.0, "Strength of the correction for priorities.")
+    max_error_weight: Fraction = setting(0.9, "Share of the largest error in a priority.")
 
     @property
     def sequence_blocks(self) -> int:
@@ -176,63 +125,61 @@ class ReplayConfig(_Section):
         return self.capacity // self.block_length
 
 
-class LearnerConfig(_Section):
+class LearnerConfig(Section):
     """The loss and its optimiser."""
 
-    batch_size: Width = _setting(64, "Sequences in an update.")
-    returns: Literal["retrace", "soft_watkins", "q_lambda", "n_step"] = _setting(
+    batch_size: Width = setting(64, "Sequences in an update.")
+    returns: Literal["retrace", "soft_watkins", "q_lambda", "n_step"] = setting(
         "retrace", "The TD target."
     )
-    trace_decay: Fraction = _setting(0.95, "Lambda of every return but n_step.")
-    n_steps: Whole = _setting(5, "Length of the n_step return.", ge=1, le=256)
-    target_epsilon: Fraction = _setting(0.01, "Epsilon of the policy that traces evaluate.")
-    target_period: Size = _setting(1500, "Updates between copies to the target network.")
-    normalise_errors: bool = _setting(False, "Divide TD errors by their root mean square.")
-    arm_0_share: Fraction = _setting(0.0, "Share of a batch that trains arm 0, whoever played it.")
-    learning_rate: Positive = _setting(1e-4, "Adam's step size.")
-    learning_rate_halving: Count = _setting(
+    trace_decay: Fraction = setting(0.95, "Lambda of every return but n_step.")
+    n_steps: Whole = setting(5, "Length of the n_step return.", ge=1, le=256)
+    target_epsilon: Fraction = setting(0.01, "Epsilon of the policy that traces evaluate.")
+    target_period: Size = setting(1500, "Updates between copies to the target network.")
+    normalise_errors: bool = setting(False, "Divide TD errors by their root mean square.")
+    arm_0_share: Fraction = setting(0.0, "Share of a batch that trains arm 0, whoever played it.")
+    learning_rate: Positive = setting(1e-4, "Adam's step size.")
+    learning_rate_halving: Count = setting(
         0, "Updates after which it has halved, on its way to a tenth; 0 keeps it constant."
     )
-    adam_epsilon: Positive = _setting(1e-4, "Adam's epsilon.")
-    max_gradient_norm: Positive = _setting(40.0, "Clip, applied to each network separately.")
-    device: Literal["auto", "cpu", "gpu"] = _setting("auto", "auto takes a GPU if JAX sees one.")
-    devices: Whole = _setting(1, "local_mp: devices that share each batch.", ge=1, le=1024)
+    adam_epsilon: Positive = setting(1e-4, "Adam's epsilon.")
+    max_gradient_norm: Positive = setting(40.0, "Clip, applied to each network separately.")
+    device: Literal["auto", "cpu", "gpu"] = setting("auto", "auto takes a GPU if JAX sees one.")
+    devices: Whole = setting(1, "local_mp: devices that share each batch.", ge=1, le=1024)
 
 
-class ActorConfig(_Section):
+class ActorConfig(Section):
     """The actors that fill replay."""
 
-    count: Whole = _setting(0, "Actors; 0 follows the cores available.", ge=0, le=4096)
-    environments: Whole = _setting(
+    count: Whole = setting(0, "Actors; 0 follows the cores available.", ge=0, le=4096)
+    environments: Whole = setting(
         0, "Environments that each actor steps; 0 is 16 on a CPU and 64 on a GPU.", ge=0, le=4096
     )
-    epsilon: Fraction = _setting(0.4, "Epsilon of the most random environment.")
-    epsilon_spread: NonNegative = _setting(8.0, "The greediest has epsilon ** (1 + this).")
-    arm_period: Size = _setting(108_000, "Steps after which a long episode gets a new arm.")
-    weight_period: Size = _setting(100, "Steps of one environment between weight refreshes.")
-    weight_bandwidth: Positive = _setting(
-        200.0, "local_mp: MB/s of weights to all actors, at most."
-    )
-    device: Literal["cpu", "gpu"] = _setting(
+    epsilon: Fraction = setting(0.4, "Epsilon of the most random environment.")
+    epsilon_spread: NonNegative = setting(8.0, "The greediest has epsilon ** (1 + this).")
+    arm_period: Size = setting(108_000, "Steps after which a long episode gets a new arm.")
+    weight_period: Size = setting(100, "Steps of one environment between weight refreshes.")
+    weight_bandwidth: Positive = setting(200.0, "local_mp: MB/s of weights to all actors, at most.")
+    device: Literal["cpu", "gpu"] = setting(
         "cpu", "local_mp: where actors run. Under single they use the learner's device."
     )
 
 
-class EvaluationConfig(_Section):
+class EvaluationConfig(Section):
     """Evaluation during and after training."""
 
-    evaluators: Whole = _setting(1, "Evaluators during training.", ge=0, le=256)
-    episodes: Whole = _setting(5, "Episodes in one evaluation, played together.", ge=1, le=4096)
-    share: Positive = _setting(0.1, "Most steps that an evaluator takes per training step.")
-    epsilon: Fraction = _setting(0.01, "Chance of a random action.")
-    bandit: bool = _setting(True, "The evaluator's own bandit picks the arm; else it is arm 0.")
-    bandit_window: Width = _setting(3600, "Episodes that this bandit remembers.")
-    bandit_epsilon: Fraction = _setting(0.01, "Its chance of a uniform pick.")
-    final_episodes: Whole = _setting(10, "Episodes of the final evaluation.", ge=0, le=4096)
-    max_steps: Size = _setting(27_000, "Steps after which an evaluation episode is cut short.")
+    evaluators: Whole = setting(1, "Evaluators during training.", ge=0, le=256)
+    episodes: Whole = setting(5, "Episodes in one evaluation, played together.", ge=1, le=4096)
+    share: Positive = setting(0.1, "Most steps that an evaluator takes per training step.")
+    epsilon: Fraction = setting(0.01, "Chance of a random action.")
+    bandit: bool = setting(True, "The evaluator's own bandit picks the arm; else it is arm 0.")
+    bandit_window: Width = setting(3600, "Episodes that this bandit remembers.")
+    bandit_epsilon: Fraction = setting(0.01, "Its chance of a uniform pick.")
+    final_episodes: Whole = setting(10, "Episodes of the final evaluation.", ge=0, le=4096)
+    max_steps: Size = setting(27_000, "Steps after which an evaluation episode is cut short.")
 
 
-class Config(_Section):
+class Config(Section):
     """All settings of a run."""
 
     run: RunConfig = RunConfig()
