@@ -13,6 +13,7 @@ CORE = [
     "av>=12",
     "bsuite>=0.3.6",
     "chex>=0.1.90",
+    "cloudpickle>=2",
     "dm-env>=1.6",
     "dm-haiku>=0.0.17",
     "gymnasium>=1.1",
@@ -24,6 +25,7 @@ CORE = [
     "pillow>=10.1",
     "psutil>=6",
     "pydantic>=2.7",
+    "reportlab>=4",
     "rich>=13",
     "safetensors>=0.4",
     "scipy>=1.11",
@@ -32,7 +34,9 @@ CORE = [
     "tomli-w>=1",
     "zstandard>=0.22",
 ]
-DEV = ["import-linter", "minigrid", "mypy", "pytest", "pytest-timeout", "pytest-xdist>=3.8", "ruff"]
+WANDB = ["wandb>=0.17"]
+TESTED_SUITES = ["crafter", "gymnax", "minatar", "minigrid"]
+TOOLS = ["import-linter", "mypy", "pypdf", "pytest", "pytest-timeout", "pytest-xdist>=3.8", "ruff"]
 ACME_PLATFORM = (
     "python_version == '3.10' and sys_platform == 'linux' and platform_machine == 'x86_64'"
 )
@@ -47,6 +51,7 @@ ACME_STACK = [
     "protobuf==3.19.6",
     "rlax==0.1.7",
     "setproctitle>=1.3",
+    "setuptools<81",
     "tensorflow-cpu==2.8.4",
     "tensorflow-probability==0.25.0",
 ]
@@ -72,6 +77,6 @@ setup(
     # Python runs a .pth file at start-up; agent57_acme/compat.py says why Acme needs that.
     data_files=[("lib/python3.10/site-packages", ["agent57_acme_compat.pth"])],
     install_requires=CORE + [f"{package}; {ACME_PLATFORM}" for package in ACME_STACK],
-    extras_require={"dev": DEV},
+    extras_require={"dev": TOOLS + TESTED_SUITES + WANDB, "wandb": WANDB},
     entry_points={"console_scripts": ["agent57 = agent57_acme.cli.main:main"]},
 )
