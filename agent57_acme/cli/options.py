@@ -4,7 +4,7 @@ import argparse
 
 SOURCES = "NAME_OR_FILE[,MORE]"
 SOURCES_HELP = (
-    "presets and TOML files, layered left to right. Algorithms: agent57, ngu, rnd, r2d2, fast. "
+    "an algorithm, a size and TOML files. Algorithms: agent57, ngu, rnd, r2d2, fast. "
     "Sizes: small, laptop, debug"
 )
 

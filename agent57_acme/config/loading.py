@@ -6,13 +6,16 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pydantic
 import tomli
 
 from agent57_acme.config.schema import Config
 from agent57_acme.errors import InputError, nearest
 
+SIZES = ("small", "laptop", "debug")  # Every other preset is an algorithm.
 MAX_FILE_BYTES = 1_000_000
+MAX_NESTING = 32
 _PRESETS = resources.files("agent57_acme.presets")
 _DEFAULTS = Config().flat()
 
@@ -24,14 +27,14 @@ def preset_names() -> list[str]:
 def load_config(
     sources: str | os.PathLike[str] = "", overrides: Mapping[str, Any] | None = None
 ) -> Config:
-    """Returns the defaults, under `sources` from left to right, under `overrides`.
+    """Returns the defaults, under `sources`, under `overrides`.
 
     Args:
-        sources: preset names and TOML files, separated by commas.
+        sources: preset names and TOML files, separated by commas. Later ones win, except that
+            all presets apply where the first stands, algorithms before sizes.
         overrides: values by `section.key`.
     """
-    layers = [_read(source) for source in split_sources(os.fspath(sources))]
-    return _build([*layers, overrides or {}])
+    return _build([*_layers(split_sources(os.fspath(sources))), overrides or {}])
 
 
 def replace(config: Config, overrides: Mapping[str, Any]) -> Config:
@@ -54,6 +57,8 @@ def parse_override(text: str) -> tuple[str, Any]:
         return key, tomli.loads(f"value = {value}")["value"]
     except tomli.TOMLDecodeError:
         return key, {"True": True, "False": False}.get(value, value)
+    except RecursionError:
+        raise _too_deep(key) from None
 
 
 def read_toml(source: str) -> dict[str, Any]:
@@ -62,9 +67,63 @@ def read_toml(source: str) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"'{source}' is over the 1 MB limit for a settings file.")
-        return tomli.loads(path.read_text(encoding="utf-8-sig"))
+        return _plain(tomli.loads(path.read_text(encoding="utf-8-sig")), f"'{source}'")
+    except RecursionError:
+        raise _too_deep(f"'{source}'") from None
     except (OSError, UnicodeDecodeError, tomli.TOMLDecodeError) as error:
         raise InputError(f"Cannot read '{source}' as UTF-8 TOML: {error}") from error
+
+
+def _layers(sources: list[str]) -> Iterable[Mapping[str, Any]]:
+    """Yields the settings of `sources` in the order in which they apply.
+
+    A source's `with_size.SIZE` tables apply as soon as both that source and SIZE have.
+    """
+    presets = [source for source in sources if source in preset_names()]
+    files = [source for source in sources if source not in presets]
+    first_preset = sources.index(presets[0]) if presets else 0
+    presets.sort(key=lambda preset: preset in SIZES)
+    sizes_so_far: list[str] = []
+    tables_so_far: list[dict[str, Any]] = []
+    for source in [*files[:first_preset], *presets, *files[first_preset:]]:
+        layer = _read(source)
+        by_size = _checked_size_tables(layer.pop("with_size", {}), source)
+        yield layer
+        yield from (by_size.get(size, {}) for size in sizes_so_far)
+        tables_so_far.append(by_size)
+        if source in SIZES:
+            sizes_so_far.append(source)
+            yield from (tables.get(source, {}) for tables in tables_so_far)
+
+
+def _checked_size_tables(by_size: Any, source: str) -> dict[str, Any]:
+    if not isinstance(by_size, dict) or not all(
+        size in SIZES and isinstance(tables, dict) for size, tables in by_size.items()
+    ):
+        raise InputError(
+            f"In '{source}', with_size takes tables such as [with_size.small.learner]. "
+            f"The sizes are {', '.join(SIZES)}."
+        )
+    return by_size
+
+
+def _plain(value: Any, name: str, depth: int = 0) -> Any:
+    """Returns `value` with NumPy's numbers and arrays, and paths, as Python's plain types."""
+    if depth > MAX_NESTING:
+        raise _too_deep(name)
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return {key: _plain(item, name, depth + 1) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_plain(item, name, depth + 1) for item in value)
+    return value
+
+
+def _too_deep(name: str) -> InputError:
+    return InputError(f"{name} is nested more than {MAX_NESTING} levels deep.")
 
 
 def _read(source: str) -> dict[str, Any]:
@@ -97,6 +156,7 @@ def _build(layers: Iterable[Mapping[str, Any]]) -> Config:
             is_table = isinstance(_DEFAULTS.get(setting), dict)
             if name not in _DEFAULTS and not is_table:
                 raise InputError(f"Unknown setting '{name}'. {_nearest_setting(name)}")
+            value = _plain(value, name)
             section_name, key, *option = name.split(".", 2)
             section = sections.setdefault(section_name, {})
             if option:
