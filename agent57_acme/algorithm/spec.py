@@ -1,6 +1,8 @@
 """What the algorithm needs to know of an environment."""
 
 import collections
+import functools
+import operator
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -13,7 +15,8 @@ from agent57_acme.config.schema import EnvConfig
 from agent57_acme.errors import InputError, nearest
 
 Path = tuple[Any, ...]  # Keys and indices, from the whole observation down to one array.
-ATARI_SIDE = 84
+_WRAPPED_ATARI_SIDE = 84  # What Acme's and Gymnasium's wrappers give, whatever `env.frame_size` is.
+_MASK_NAMES = ("action_mask", "legal_actions")
 
 
 class Categories(specs.BoundedArray):
@@ -47,6 +50,20 @@ class Spec(NamedTuple):
             self.observations,
         )
 
+    def mask_path(self) -> Path | None:
+        """Returns the place in the observation of the mask of legal actions, if there is one."""
+        for path, part in parts_by_path(self.observations).items():
+            if is_mask(self.observations, path) and part.shape == (self.action_count,):
+                return path
+        return None
+
+    def legal_actions(self, observation: Tree) -> Any:  # [..., A] booleans, or None.
+        """Returns the mask in `observation`, which may have any leading axes."""
+        path = self.mask_path()
+        if path is None:
+            return None
+        return jax.tree.leaves(observation)[list(parts_by_path(self.observations)).index(path)] != 0
+
     def nest(self, observation: Tree) -> Tree:
         """Puts the arrays of `observation`, which may be a flat list, in the spec's structure."""
         return jax.tree.unflatten(
@@ -74,8 +91,17 @@ def make_spec(observations: Tree, actions: Any, config: EnvConfig) -> Spec:
 
 def is_atari_stack(spec: Spec, config: EnvConfig) -> bool:
     """Goes by the observation, since an Acme agent is not told its environment's name."""
-    frames, stack = spec.observations, (ATARI_SIDE, ATARI_SIDE, config.frame_stack)
-    return isinstance(frames, specs.Array) and (frames.shape, frames.dtype) == (stack, np.uint8)
+    frames = spec.observations
+    stacks = [(side, side, config.frame_stack) for side in (config.frame_size, _WRAPPED_ATARI_SIDE)]
+    return isinstance(frames, specs.Array) and frames.dtype == np.uint8 and frames.shape in stacks
+
+
+def is_mask(observations: Tree, path: Path) -> bool:
+    """Whether the key or named tuple field at `path` has one of the usual names of a mask."""
+    if not path:
+        return False
+    parent = functools.reduce(operator.getitem, path[:-1], observations)
+    return (parent._fields[path[-1]] if hasattr(parent, "_fields") else path[-1]) in _MASK_NAMES
 
 
 def unusable(config: EnvConfig, problem: str) -> InputError:

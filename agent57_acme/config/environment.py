@@ -23,6 +23,7 @@ class EnvConfig(Section):
     categories: dict[str, Width | Widths] = setting(
         {}, "Integer observations to one-hot encode: by key, a count or one for each channel."
     )
+    frame_size: Whole = setting(84, "Atari: height and width of a frame.", ge=8, le=210)
     frame_stack: Whole = setting(1, "Atari: frames in an observation.", ge=1, le=64)
     action_repeat: Whole = setting(4, "Atari: emulator frames in a step.", ge=1, le=1000)
     sticky_actions: Fraction = setting(0.0, "Atari: chance that a frame repeats the last action.")

@@ -6,7 +6,7 @@ import numpy as np
 from ale_py.vector_env import AtariVectorEnv
 from dm_env import specs
 
-from agent57_acme.algorithm.spec import ATARI_SIDE, Spec
+from agent57_acme.algorithm.spec import Spec
 from agent57_acme.config.schema import EnvConfig
 from agent57_acme.environments.score_wraps import SCORE_MODULUS, unwrap
 
@@ -24,8 +24,8 @@ def make_emulator(game: str, config: EnvConfig, size: int, threads: int) -> Atar
         repeat_action_probability=config.sticky_actions,
         full_action_space=config.full_action_set,
         autoreset_mode="NextStep",
-        img_height=ATARI_SIDE,
-        img_width=ATARI_SIDE,
+        img_height=config.frame_size,
+        img_width=config.frame_size,
         grayscale=True,
         stack_num=config.frame_stack,
         frameskip=config.action_repeat,
@@ -51,7 +51,7 @@ class AtariBatch:
         self._modulus, self._wraps = SCORE_MODULUS.get(game), np.zeros(size, int)
         self.size = size
         self.spec = Spec(
-            specs.Array((ATARI_SIDE, ATARI_SIDE, config.frame_stack), np.uint8),
+            specs.Array((config.frame_size, config.frame_size, config.frame_stack), np.uint8),
             specs.DiscreteArray(len(self._emulator.ale.get_action_set())),
         )
 
