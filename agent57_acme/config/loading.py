@@ -6,7 +6,6 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pydantic
 import tomli
 
@@ -111,7 +110,7 @@ def _plain(value: Any, name: str, depth: int = 0) -> Any:
     """Returns `value` with NumPy's numbers and arrays, and paths, as Python's plain types."""
     if depth > MAX_NESTING:
         raise _too_deep(name)
-    if isinstance(value, np.generic | np.ndarray):
+    if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, os.PathLike):
         return os.fspath(value)
