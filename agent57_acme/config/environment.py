@@ -1,6 +1,8 @@
 """Settings that say which environment is played, and how."""
 
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from agent57_acme.config.fields import (
     Fraction,
@@ -17,11 +19,21 @@ from agent57_acme.config.fields import (
 class EnvConfig(Section):
     """The environment."""
 
-    name: str = setting("", "An Atari game, a task, gym:ID, bsuite:ID or module:function.")
+    name: str = setting(
+        "", "An Atari game, a task, a Gymnasium id, bsuite:ID, gymnax:ID or module:function."
+    )
     options: dict[str, Any] = setting({}, "Keyword arguments for any environment but Atari.")
     observation_keys: Names = setting((), "Keys of a dict observation to use; none means all.")
     categories: dict[str, Width | Widths] = setting(
         {}, "Integer observations to one-hot encode: by key, a count or one for each channel."
+    )
+    action_masks: bool = setting(True, "Look for legal actions in `info` and `action_masks()` too.")
+    byte_codes: bool = setting(True, "Read bytes whose bounds are below 32 as codes, not pixels.")
+    text_tokens: Whole = setting(32, "Words and signs that are read of a text.", ge=1, le=1024)
+    workers: Literal["auto", "each"] | Annotated[Whole, Field(ge=0, le=1024)] = setting(
+        "auto",
+        "Processes for a batch of Python environments: a number, 0 for none, 'each' for one "
+        "each, or 'auto' for as many as help.",
     )
     frame_size: Whole = setting(84, "Atari: height and width of a frame.", ge=8, le=210)
     frame_stack: Whole = setting(1, "Atari: frames in an observation.", ge=1, le=64)
@@ -30,3 +42,5 @@ class EnvConfig(Section):
     max_noops: Whole = setting(30, "Atari: most no-op frames before an episode.", ge=0, le=10**4)
     max_frames: Size = setting(108_000, "Atari: frames after which an episode is truncated.")
     full_action_set: bool = setting(True, "Atari: every legal action, not the game's minimal set.")
+    mode: Whole = setting(-1, "Atari: the game's variation; -1 is its default.", ge=-1, le=255)
+    difficulty: Whole = setting(-1, "Atari: the difficulty; -1 is the default.", ge=-1, le=3)

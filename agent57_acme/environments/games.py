@@ -21,6 +21,10 @@ def published_scores() -> dict[str, Scores]:
     return {game: Scores(*map(float, scores)) for game, *scores in rows}
 
 
+def has_published_scores(name: str) -> bool:
+    return name in published_scores()
+
+
 def is_atari(name: str) -> bool:
     """Takes an environment's canonical name, as a run's settings hold it."""
     return name in published_scores()
