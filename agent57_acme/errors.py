@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+_CLOSE = 0.7  # The share of their letters that two names must have in common.
+
 
 class InputError(ValueError):
     """Bad input. The command line prints the message alone and exits with status 2."""
@@ -13,6 +15,7 @@ class RunFailure(RuntimeError):
 
 
 def nearest(name: str, valid: Iterable[str]) -> str:
-    """Returns a sentence that offers the valid name most like `name`."""
-    (match,) = difflib.get_close_matches(name, list(valid), n=1, cutoff=0)
-    return f"The nearest valid name is '{match}'."
+    """Returns a sentence that offers the valid name most like `name`, or "" if none is close."""
+    by_lower_case = {option.lower(): option for option in valid}
+    matches = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=_CLOSE)
+    return f"The nearest valid name is '{by_lower_case[matches[0]]}'." if matches else ""

@@ -25,10 +25,12 @@ def overhead(name: str, seconds: float, size: int = 16) -> Results:
 
         return call
 
-    for adapted in batch._environments:
+    for adapted in batch.group.environments:
         environment = getattr(adapted, "_environment", adapted)
         environment.step, environment.reset = timed(environment.step), timed(environment.reset)
     rng = np.random.default_rng(0)
+
+    batch.reset()
 
     def step() -> None:
         batch.send(rng.integers(batch.spec.action_count, size=size))

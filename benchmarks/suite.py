@@ -44,6 +44,7 @@ def cpu_cases(seconds: float) -> Iterator[Case]:
     yield Case("learner/fast,laptop", "learner.alone", ("fast,laptop", {}, seconds))
     for name in ("random_coin", "bsuite:catch", "gym:CartPole-v1", "gym:MiniGrid-DoorKey-5x5-v0"):
         yield Case(f"environment/{name}", "python_environment.overhead", (name, seconds / 2))
+    yield Case("environment/workers", "workers.speed_up", (seconds,))
     large = {"side": 15, "max_steps": 225}
     for name, options in (("10", {}), ("15", large), ("15_inset", large | {"inset": 2})):
         yield Case(f"dithering/key_door_{name}", "dithering.goals_by_chance", (options, 10_000))

@@ -16,7 +16,9 @@ from agent57_acme.errors import InputError, nearest
 
 Path = tuple[Any, ...]  # Keys and indices, from the whole observation down to one array.
 _WRAPPED_ATARI_SIDE = 84  # What Acme's and Gymnasium's wrappers give, whatever `env.frame_size` is.
-_MASK_NAMES = ("action_mask", "legal_actions")
+MASK_KEY = "action_mask"  # Under which a mask from elsewhere joins the observation.
+MASK_NAMES = (MASK_KEY, "action_masks", "legal_actions")
+CODE_LIMIT = 32  # Bytes that stay below this are codes or counts, and not pixels.
 
 
 class Categories(specs.BoundedArray):
@@ -83,10 +85,20 @@ def make_spec(observations: Tree, actions: Any, config: EnvConfig) -> Spec:
     if not fields:
         raise unusable(config, "the observation spec holds no array")
     for key in config.categories:
-        if _categories_field(key) not in fields:
-            hint = nearest(key, [field.removeprefix("observation.") for field in fields])
-            raise unusable(config, f"env.categories names '{key}', which it lacks. {hint[:-1]}")
-    return Spec(observations, actions)
+        if not any(_is_named(field, key) for field in fields):
+            keys = [field.removeprefix("observation.") for field in fields]
+            raise unusable(
+                config, f"env.categories names '{key}', which it lacks. {_offer(key, keys)}"
+            )
+    spec = Spec(observations, actions)
+    masks = [path for path in parts_by_path(observations) if is_mask(observations, path)]
+    if masks and config.action_masks and spec.mask_path() is None:
+        raise unusable(
+            config,
+            f"{field_name(masks[0])} must have a flag for each of the {spec.action_count} actions. "
+            "If it is no action mask, set env.action_masks=false",
+        )
+    return spec
 
 
 def is_atari_stack(spec: Spec, config: EnvConfig) -> bool:
@@ -101,7 +113,7 @@ def is_mask(observations: Tree, path: Path) -> bool:
     if not path:
         return False
     parent = functools.reduce(operator.getitem, path[:-1], observations)
-    return (parent._fields[path[-1]] if hasattr(parent, "_fields") else path[-1]) in _MASK_NAMES
+    return (parent._fields[path[-1]] if hasattr(parent, "_fields") else path[-1]) in MASK_NAMES
 
 
 def unusable(config: EnvConfig, problem: str) -> InputError:
@@ -141,9 +153,14 @@ def _select(observations: Tree, config: EnvConfig) -> Tree:
         raise unusable(config, "env.observation_keys is set, but the observation is not a dict")
     for key in config.observation_keys:
         if key not in observations:
-            hint = nearest(key, map(str, observations))
-            raise unusable(config, f"the observation has no key '{key}'. {hint[:-1]}")
-    return {key: observations[key] for key in config.observation_keys}
+            hint = _offer(key, list(map(str, observations)))
+            raise unusable(config, f"the observation has no key '{key}'. {hint}")
+    masks = [MASK_KEY] if config.action_masks and MASK_KEY in observations else []
+    return {key: observations[key] for key in (*config.observation_keys, *masks)}
+
+
+def _offer(key: str, keys: list[str]) -> str:
+    return nearest(key, keys).removesuffix(".") or f"It has {', '.join(keys)}"
 
 
 def _mark(path: Path, part: Any, config: EnvConfig) -> specs.Array:
@@ -154,7 +171,7 @@ def _mark(path: Path, part: Any, config: EnvConfig) -> specs.Array:
             f"{field} is not numbers, but {part}. List the keys to use in env.observation_keys",
         )
     for key, counts in config.categories.items():
-        if _categories_field(key) == field:
+        if _is_named(field, key):
             if part.dtype.kind not in "iu" or np.shape(counts) not in ((), part.shape[-1:]):
                 raise unusable(
                     config,
@@ -164,8 +181,19 @@ def _mark(path: Path, part: Any, config: EnvConfig) -> specs.Array:
             maximum = np.minimum(np.subtract(counts, 1), np.iinfo(part.dtype).max)
             return Categories(part.shape, part.dtype, 0, maximum)
     stacked = len(part.shape) > 3 or (len(part.shape) == 3 and height_axis(part.shape) > 0)
+    if config.byte_codes and _holds_small_bytes(part):
+        if len(part.shape) in (2, 3) and not stacked and np.max(part.maximum) > 1:
+            return Categories(part.shape, part.dtype, 0, np.max(part.maximum))
+        part = specs.Array(part.shape, np.int8)  # Only unsigned bytes are divided by 255.
     return Frames(part.shape, part.dtype) if stacked and not isinstance(part, Categories) else part
 
 
-def _categories_field(key: str) -> str:
-    return key if key == "observation" else f"observation.{key}"
+def _holds_small_bytes(part: Any) -> bool:
+    bounded = type(part) is specs.BoundedArray and part.dtype == np.uint8
+    return bounded and np.max(part.maximum) < CODE_LIMIT
+
+
+def _is_named(field: str, key: str) -> bool:
+    """A key of `env.categories` stays valid when the observation is put in a dict with a mask."""
+    whole = field == key == "observation"
+    return whole or field in (f"observation.{key}", f"observation.observation.{key}")

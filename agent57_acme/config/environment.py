@@ -2,7 +2,8 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator
+from pydantic_core import PydanticCustomError
 
 from agent57_acme.config.fields import (
     Fraction,
@@ -16,9 +17,16 @@ from agent57_acme.config.fields import (
 )
 
 
+def _check_workers(value: Any) -> Any:
+    if value in ("auto", "each") or (type(value) is int and value >= 0):
+        return value
+    raise PydanticCustomError("workers", "Input should be 'auto', 'each' or a number from 0")
+
+
 class EnvConfig(Section):
     """The environment."""
 
+    # A description that starts with "Atari:" marks a setting that other environments refuse.
     name: str = setting(
         "", "An Atari game, a task, a Gymnasium id, bsuite:ID, gymnax:ID or module:function."
     )
@@ -30,7 +38,7 @@ class EnvConfig(Section):
     action_masks: bool = setting(True, "Look for legal actions in `info` and `action_masks()` too.")
     byte_codes: bool = setting(True, "Read bytes whose bounds are below 32 as codes, not pixels.")
     text_tokens: Whole = setting(32, "Words and signs that are read of a text.", ge=1, le=1024)
-    workers: Literal["auto", "each"] | Annotated[Whole, Field(ge=0, le=1024)] = setting(
+    workers: Annotated[Literal["auto", "each"] | int, BeforeValidator(_check_workers)] = setting(
         "auto",
         "Processes for a batch of Python environments: a number, 0 for none, 'each' for one "
         "each, or 'auto' for as many as help.",

@@ -10,6 +10,7 @@ from agent57_acme.algorithm.spec import Spec
 from agent57_acme.config.schema import EnvConfig
 from agent57_acme.environments.score_wraps import SCORE_MODULUS, unwrap
 
+FRAMES_PER_SECOND = 60
 _FIRST, _MID, _LAST = (int(kind) for kind in dm_env.StepType)
 
 
@@ -44,12 +45,15 @@ class AtariBatch:
     Where a score counter rolls over, the reward is the true one, and `info` counts the wrap.
     """
 
+    render_fps: float | None = None
+
     def __init__(self, game: str, config: EnvConfig, size: int, seed: int, threads: int) -> None:
         self._emulator = make_emulator(game, config, size, threads)
         self._seed: int | None = seed
         self._ended = np.zeros(size, bool)
         self._modulus, self._wraps = SCORE_MODULUS.get(game), np.zeros(size, int)
-        self.size = size
+        self.size, self._in_flight = size, False
+        self.notes: list[str] = []
         self.spec = Spec(
             specs.Array((config.frame_size, config.frame_size, config.frame_stack), np.uint8),
             specs.DiscreteArray(len(self._emulator.ale.get_action_set())),
@@ -64,15 +68,23 @@ class AtariBatch:
 
     def send(self, actions: np.ndarray) -> None:
         self._emulator.send(actions)
+        self._in_flight = True
 
     def receive(self) -> dm_env.TimeStep:
+        self._in_flight = False
         return self._timestep(*self._emulator.recv())
 
     def info(self, index: int) -> dict[str, float]:
         return {"score_wraps": float(self._wraps[index])} if self._modulus else {}
 
+    def render(self) -> np.ndarray | None:
+        """The vector environment keeps its screens to itself; see `MirroredAtariBatch`."""
+
     def close(self) -> None:
-        self._emulator.close()
+        if self._in_flight:
+            self._emulator.recv()
+        self._in_flight = False
+        self._emulator.ale = None  # ALE's `close` does nothing; its threads end with this object.
 
     def _timestep(
         self,

@@ -1,10 +1,14 @@
-"""The 57 Atari games, with the scores in Badia et al. 2020 (arXiv 2003.13350)."""
+"""ALE's games, and the scores on 57 of them in Badia et al. 2020 (arXiv 2003.13350)."""
 
 import csv
 import functools
 import re
 from importlib import resources
 from typing import NamedTuple
+
+from ale_py import roms
+
+_TWO_PLAYER_GAMES = {"combat", "joust", "maze_craze", "warlords"}  # ALE cannot play them alone.
 
 
 class Scores(NamedTuple):
@@ -25,15 +29,26 @@ def has_published_scores(name: str) -> bool:
     return name in published_scores()
 
 
+@functools.cache
+def all_games() -> tuple[str, ...]:
+    return tuple(game for game in roms.get_all_rom_ids() if game not in _TWO_PLAYER_GAMES)
+
+
 def is_atari(name: str) -> bool:
     """Takes an environment's canonical name, as a run's settings hold it."""
-    return name in published_scores()
+    return name in all_games()
 
 
 def find_game(name: str) -> str | None:
     """Returns the ROM name for spellings such as `MsPacman`, `ms_pacman` and `ALE/MsPacman-v5`."""
-    letters = re.sub(r"^ale/|(noframeskip)?-v\d$|[^a-z0-9]", "", name.lower())
-    return next((game for game in published_scores() if game.replace("_", "") == letters), None)
+    letters = re.sub(r"^ale/|(noframeskip|deterministic)?-v\d$|[^a-z0-9]", "", name.lower())
+    return next((game for game in all_games() if game.replace("_", "") == letters), None)
+
+
+def ram_game(name: str) -> str | None:
+    """Returns the game of a spelling that asks for RAM, such as `Pong-ramNoFrameskip-v4`."""
+    without_ram, count = re.subn(r"[-_ ]ram(?=$|-v|noframeskip|deterministic)", "", name.lower())
+    return find_game(without_ram) if count else None
 
 
 def human_normalised(game: str, score: float) -> float:

@@ -10,7 +10,7 @@ from agent57_acme.algorithm.steps import Tree
 from agent57_acme.config import Config
 from agent57_acme.config.loading import replace
 from agent57_acme.environments.batch import EnvironmentBatch
-from agent57_acme.environments.python_batch import PythonBatch
+from agent57_acme.environments.placement import make_local_batch
 from agent57_acme.environments.registry import batch_factory, with_canonical_name
 
 
@@ -58,7 +58,7 @@ def make_environment(source: Any, config: Config | None = None, seed: int = 0) -
     """Returns a checked dm_env environment, with the `env` settings of `config` applied.
 
     Args:
-        source: a name as for `--env`, or a Gymnasium or dm_env environment.
+        source: a name as for `--env`, or a Gymnasium, dm_env or gymnax environment.
         config: the settings; by default the paper's.
         seed: for a named environment, and for the first reset of a Gymnasium one.
     """
@@ -68,4 +68,4 @@ def make_environment(source: Any, config: Config | None = None, seed: int = 0) -
         return LoneEnvironment(batch_factory(config.env)(1, seed, 1))
     name = type(getattr(source, "unwrapped", source)).__name__
     named = replace(config, {"env.name": name}).env
-    return LoneEnvironment(PythonBatch(named, lambda seed: source, 1, seed, 1))
+    return LoneEnvironment(make_local_batch(named, lambda seed: source, 1, seed))

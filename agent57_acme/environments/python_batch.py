@@ -1,5 +1,6 @@
-"""A batch of dm_env or Gymnasium environments, stepped one after another."""
+"""A batch of dm_env, Gymnasium or Gymnasium vector environments, stepped in this process."""
 
+import contextlib
 import math
 import numbers
 from collections.abc import Callable, Iterator, Mapping
@@ -8,72 +9,119 @@ from typing import Any
 import dm_env
 import gymnasium
 import numpy as np
+from gymnasium.vector import VectorEnv
 
-from agent57_acme.algorithm.spec import make_spec, unusable
+from agent57_acme.algorithm.spec import unusable
 from agent57_acme.config.schema import EnvConfig
 from agent57_acme.environments.from_gymnasium import FromGymnasium
+from agent57_acme.environments.group import Group, SeparateEnvironments
 from agent57_acme.environments.reader import TimestepReader
+from agent57_acme.environments.translator import Translator
+from agent57_acme.environments.vector_group import VectorGroup
+from agent57_acme.errors import InputError
+
+Make = Callable[[int], Any]  # Returns an environment for a seed.
+
+_FIRST, _LAST = int(dm_env.StepType.FIRST), int(dm_env.StepType.LAST)
+_made_in_this_process: set[str] = set()  # By name.
+
+
+class SecondInstanceError(InputError):
+    """An environment that this process has made before could not be made again."""
 
 
 class PythonBatch:
-    def __init__(
-        self, config: EnvConfig, make: Callable[[int], object], size: int, seed: int, threads: int
-    ) -> None:
-        self._environments = [_make_one(config, make, seed + index) for index in range(size)]
-        example = self._environments[0]
-        self.spec = make_spec(example.observation_spec(), example.action_spec(), config)
-        self.size = size
+    def __init__(self, config: EnvConfig, make: Make, size: int, seed: int, threads: int) -> None:
+        self._config, self.size = config, size
+        with contextlib.ExitStack() as on_failure:
+            self.group = _make_group(config, make, size, seed, on_failure)
+            # Only a first step shows whether there is a mask or text. `reset` hands it out.
+            self._first_steps: list[dm_env.TimeStep] | None = self.group.reset()
+            example = getattr(self._first_steps[0], "observation", None)
+            self._translator = Translator(self.group, example, config)
+            on_failure.pop_all()
+        self.spec, self.render_fps = self._translator.spec, self.group.render_fps
+        self.notes = self._translator.notes()
         self._reader = TimestepReader(self.spec, config)
-        self._actions = np.zeros(size, self.spec.actions.dtype)
+        self._actions: list[Any] = []
         self._ended = [True] * size
+        self._mask_may_appear = config.action_masks and self.spec.mask_path() is None
 
     def reset(self) -> dm_env.TimeStep:
+        timesteps, self._first_steps = self._first_steps or self.group.reset(), None
         self._ended = [True] * self.size
-        return self.receive()
+        return self._read(timesteps)
 
     def send(self, actions: np.ndarray) -> None:
-        self._actions = (actions + int(self.spec.actions.minimum)).astype(self._actions.dtype)
+        self._actions = self._translator.actions.to_native(actions)
 
     def receive(self) -> dm_env.TimeStep:
-        timesteps = [
-            environment.reset() if ended else environment.step(action)
-            for environment, ended, action in zip(
-                self._environments, self._ended, self._actions, strict=True
-            )
-        ]
-        stacked = self._reader.read(timesteps)
-        self._ended = (stacked.step_type == int(dm_env.StepType.LAST)).tolist()
-        return stacked
+        timesteps = self.group.step(self._actions, self._ended, self._translator.any_legal_action)
+        if self._mask_may_appear and self.group.mask(0) is not None:
+            raise unusable(self._config, "step gives an action mask, so reset must give one too")
+        self._mask_may_appear = False
+        return self._read(timesteps)
 
     def info(self, index: int) -> dict[str, float]:
-        """Asks `get_info`, as Acme's observers do."""
-        get_info = getattr(self._environments[index], "get_info", dict)
-        return dict(_numbers(get_info() or {}))
+        return dict(numbers_in(self.group.info(index)))
+
+    def render(self) -> Any:
+        return self.group.render()
 
     def close(self) -> None:
-        for environment in self._environments:
-            environment.close()
+        self.group.close()
+
+    def _read(self, timesteps: list[dm_env.TimeStep]) -> dm_env.TimeStep:
+        if self._translator.changes_observations:
+            translate, mask = self._translator.translate, self.group.mask
+            timesteps = [translate(step, mask(n)) for n, step in enumerate(timesteps)]
+        stacked = self._reader.read(timesteps)
+        kinds = stacked.step_type.tolist()
+        if [kind == _FIRST for kind in kinds] != self._ended:
+            raise unusable(self._config, "reset must give a first step, and step must not")
+        self._ended = [kind == _LAST for kind in kinds]
+        return stacked
 
 
-def _numbers(info: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
+def numbers_in(info: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
     for key, value in info.items():
         if isinstance(value, np.ndarray | np.generic) and value.size == 1:
             value = value.item()
         if isinstance(value, Mapping):
-            yield from _numbers(value, f"{prefix}{key}/")
+            yield from numbers_in(value, f"{prefix}{key}/")
         elif isinstance(value, numbers.Real) and math.isfinite(value):
             yield f"{prefix}{key}", float(value)
 
 
-def _make_one(config: EnvConfig, make: Callable[[int], object], seed: int) -> dm_env.Environment:
+def call_make(config: EnvConfig, make: Make, seed: int) -> Any:
+    """Returns `make(seed)`. Whatever that raises is bad input."""
     try:
         environment = make(seed)
     except Exception as error:
-        problem = f"{type(error).__name__}: {error}".rstrip(".")
-        raise unusable(config, f"making it raised {problem}") from error
-    if isinstance(environment, gymnasium.Env):
-        return FromGymnasium(environment, seed, config)
-    if not isinstance(environment, dm_env.Environment):
-        problem = f"making it gave {environment!r:.200}, not a dm_env or Gymnasium environment"
-        raise unusable(config, problem)
+        problem = f"making it raised {type(error).__name__}: {error}".rstrip(".")
+        if config.name not in _made_in_this_process:
+            raise unusable(config, problem) from error
+        way_out = "If it allows one instance in a process, set env.workers=each"
+        raise SecondInstanceError(*unusable(config, f"{problem}. {way_out}").args) from error
+    _made_in_this_process.add(config.name)
     return environment
+
+
+def _make_group(
+    config: EnvConfig, make: Make, size: int, seed: int, on_failure: contextlib.ExitStack
+) -> Group:
+    made: list[Any] = []
+    count = 0
+    while count < size:
+        environment = call_make(config, make, seed + count)
+        if not isinstance(environment, dm_env.Environment | gymnasium.Env | VectorEnv):
+            problem = f"making it gave {environment!r:.200}, not a dm_env or Gymnasium environment"
+            raise unusable(config, problem)
+        on_failure.callback(environment.close)
+        if isinstance(environment, gymnasium.Env):
+            environment = FromGymnasium(environment, seed + count, config)
+        made.append(environment)
+        count += environment.num_envs if isinstance(environment, VectorEnv) else 1
+    if isinstance(made[0], VectorEnv):
+        return VectorGroup(made, size, seed, config)
+    return SeparateEnvironments(made)

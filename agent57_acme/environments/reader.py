@@ -10,8 +10,11 @@ from dm_env import specs
 
 from agent57_acme.algorithm.spec import Categories, Path, Spec, field_name, parts_by_path, unusable
 from agent57_acme.config.schema import EnvConfig
+from agent57_acme.environments.actions import are_flags
 
 MAX_REWARD = 1e15  # Squared errors stay within float32.
+_FIRST, _LAST = int(dm_env.StepType.FIRST), int(dm_env.StepType.LAST)
+_KINDS = set(dm_env.StepType)
 
 
 class TimestepReader:
@@ -22,6 +25,8 @@ class TimestepReader:
             (path, field_name(path), (part, jax.dtypes.canonicalize_dtype(part.dtype)))
             for path, part in parts.items()
         ]
+        mask = spec.mask_path()
+        self._mask_index = list(parts).index(mask) if mask else None
         self._keys: dict[Path, set[Any]] = {}  # Of each container, outermost first.
         for path in parts:
             for depth, key in enumerate(path):
@@ -36,13 +41,41 @@ class TimestepReader:
         values: dict[Path, Sequence[Any]] = {(): observations}
         for path, keys in self._keys.items():
             values |= self._open(path, keys, values[path])
+        return self._check(kinds, rewards, discounts, values)
+
+    def read_stacked(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        """Checks a timestep whose arrays already have their leading [B]."""
+        kinds, rewards, discounts = (field.tolist() for field in timestep[:3])
+        return self._check(kinds, rewards, discounts, parts_by_path(timestep.observation))
+
+    def _check(
+        self,
+        kinds: Sequence[Any],
+        rewards: Sequence[Any],
+        discounts: Sequence[Any],
+        values: Mapping[Path, Sequence[Any]],
+    ) -> dm_env.TimeStep:
+        try:
+            step_type = np.fromiter(kinds, np.int32, len(kinds))
+        except (TypeError, ValueError):
+            step_type = np.array([-1])
+        if not _KINDS.issuperset(step_type.tolist()):
+            raise unusable(self._config, f"step_type is not always a StepType in {kinds!r:.200}")
         arrays = [self._array(name, values[path], *part) for path, name, part in self._parts]
+        if self._mask_index is not None:
+            self._check_mask(self._parts[self._mask_index][1], arrays[self._mask_index], step_type)
         return dm_env.TimeStep(
-            step_type=np.fromiter(kinds, np.int32, len(kinds)),
-            reward=np.array(self._scalars("reward", rewards, 0.0, -MAX_REWARD, MAX_REWARD)),
-            discount=np.array(self._scalars("discount", discounts, 1.0, 0, 1), np.float32),
+            step_type=step_type,
+            reward=np.array(self._scalars("reward", rewards, kinds, 0.0, -MAX_REWARD, MAX_REWARD)),
+            discount=np.array(self._scalars("discount", discounts, kinds, 1.0, 0, 1), np.float32),
             observation=jax.tree.unflatten(self._structure, arrays),
         )
+
+    def _check_mask(self, field: str, mask: np.ndarray, step_type: np.ndarray) -> None:
+        if not are_flags(mask):
+            raise unusable(self._config, f"{field} is an action mask, so it must hold only 0 and 1")
+        if not (mask.any(axis=1) | (step_type == _LAST)).all():
+            raise unusable(self._config, f"{field} allows no action, yet the episode goes on")
 
     def _open(self, path: Path, keys: set[Any], containers: Sequence[Any]) -> dict[Path, list[Any]]:
         selected = not path and self._config.observation_keys
@@ -59,13 +92,22 @@ class TimestepReader:
         )
 
     def _scalars(
-        self, field: str, values: Sequence[Any], default: float, low: float, high: float
+        self,
+        field: str,
+        values: Sequence[Any],
+        kinds: Sequence[Any],
+        at_first: float,
+        low: float,
+        high: float,
     ) -> list[float]:
-        """Plain floats, since NumPy's calls would cost more than a small environment's step."""
+        """Plain floats, since NumPy's calls would cost more than a small environment's step.
+
+        Only a first step may give None, which stands for `at_first`.
+        """
         numbers = []
-        for value in values:
+        for value, kind in zip(values, kinds, strict=True):
             try:
-                number = default if value is None else _to_float(value)
+                number = at_first if value is None and kind == _FIRST else _to_float(value)
             except (AttributeError, ValueError, TypeError, OverflowError):
                 raise unusable(self._config, f"{field} is {value!r:.80}, not one number") from None
             if not low <= number <= high:

@@ -2,10 +2,8 @@
 
 import functools
 import os
-from typing import Protocol
 
 import dm_env
-import gymnasium
 import jax
 import numpy as np
 from dm_env import specs
@@ -16,95 +14,78 @@ from agent57_acme.config.schema import EnvConfig
 from agent57_acme.environments.batch import BatchFactory, EnvironmentBatch
 from agent57_acme.environments.games import is_atari
 from agent57_acme.environments.mirrored_atari import MirroredAtariBatch
-from agent57_acme.environments.python_batch import PythonBatch
-from agent57_acme.environments.registry import batch_factory
-from agent57_acme.environments.suites import make_gymnasium
+from agent57_acme.environments.registry import batch_factory, is_variation, variation_batches
 
 _STEPS_PER_SECOND = 10.0  # For an environment with no pace of its own.
-
-
-class FilmedBatch(EnvironmentBatch, Protocol):
-    steps_per_second: float
-
-    def picture(self) -> np.ndarray:  # [H, W, 3] bytes.
-        """Returns the first environment, as of the last step received."""
+_NOTHING_TO_SHOW = "--video needs Atari, a `render` that gives an image, or an image to observe"
 
 
 def plain_batches(config: Config) -> BatchFactory:
-    """Returns training's environments, except that on Atari they also count rooms."""
-    if is_atari(config.env.name):
+    """Returns training's environments, except that on Atari they all count rooms."""
+    if is_atari(config.env.name) and not is_variation(config.env):
         return functools.partial(MirroredAtariBatch, config.env.name, config.env)
     return batch_factory(config.env)
 
 
-def filmed_batch(config: Config, size: int, seed: int, threads: int) -> FilmedBatch:
+def filmed_batch(config: Config, size: int, seed: int, threads: int) -> "FilmedBatch":
     """Returns environments that play as `plain_batches` do. Raises if nothing can be shown."""
-    if is_atari(config.env.name):
-        return MirroredAtariBatch(config.env.name, config.env, size, seed, threads, filmed=True)
-    if config.env.name.startswith("gym:"):
-        return _RenderedBatch(config.env, size, seed, threads)
-    return _ObservedBatch(batch_factory(config.env)(size, seed, threads), config.env)
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # Else pygame looks for a display.
+    env = config.env
+    make_batch: BatchFactory
+    if is_atari(env.name) and is_variation(env):
+        make_batch = variation_batches(env.name, env, filmed=True)
+    elif is_atari(env.name):
+        make_batch = functools.partial(MirroredAtariBatch, env.name, env, filmed=True)
+    else:
+        drawing = {"render_mode": "rgb_array"} if env.name.startswith("gym:") else {}
+        make_batch = batch_factory(env.model_copy(update={"options": env.options | drawing}))
+    return FilmedBatch(make_batch(size, seed, threads), env)
 
 
-class _RenderedBatch(PythonBatch):
-    """Shows what Gymnasium's `render` draws."""
+class FilmedBatch:
+    """Shows what the first environment renders, or else the first image in its observation."""
 
-    def __init__(self, config: EnvConfig, size: int, seed: int, threads: int) -> None:
-        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # Else pygame looks for a display.
-        made: list[gymnasium.Env] = []
+    def __init__(self, batch: EnvironmentBatch, config: EnvConfig) -> None:
+        self._batch, self._config = batch, config
+        self.spec, self.size, self.notes = batch.spec, batch.size, batch.notes
+        self.send, self.info, self.close = batch.send, batch.info, batch.close
+        self.render_fps = batch.render_fps
+        self.steps_per_second = batch.render_fps or _STEPS_PER_SECOND
+        parts = enumerate(jax.tree.leaves(batch.spec.observations))
+        self._image_part = next((index for index, part in parts if _can_be_shown(part)), None)
+        if batch.render_fps is None and self._image_part is None:
+            batch.close()
+            raise unusable(config, _NOTHING_TO_SHOW)
+        self._rolling = True
 
-        def make(seed: int) -> gymnasium.Env:
-            options = config.options | ({} if made else {"render_mode": "rgb_array"})
-            made.append(make_gymnasium(config.name.removeprefix("gym:"), seed, **options))
-            return made[-1]
+    def reset(self) -> dm_env.TimeStep:
+        self._rolling = True
+        return self._shoot(self._batch.reset())
 
-        super().__init__(config, make, size, seed, threads)
-        self._config, self._filmed = config, made[0]
-        self.steps_per_second = float(self._filmed.metadata.get("render_fps") or _STEPS_PER_SECOND)
+    def receive(self) -> dm_env.TimeStep:
+        return self._shoot(self._batch.receive())
 
-    def picture(self) -> np.ndarray:
+    def render(self) -> np.ndarray:  # [H, W, 3] bytes.
+        """Returns the latest step of the episode that `reset` began, even during the next step."""
+        return self._picture
+
+    def _shoot(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        if self._rolling:
+            self._picture = to_colour(self._find_image(timestep))
+            self._rolling = not timestep.last()[0]
+        return timestep
+
+    def _find_image(self, timestep: dm_env.TimeStep) -> np.ndarray:
         try:
-            picture = np.asarray(self._filmed.render())
+            image = np.array(None if self.render_fps is None else self._batch.render())
         except Exception as error:
             problem = f"--video needs `render`, which raised {type(error).__name__}: {error}"
             raise unusable(self._config, problem) from error
-        if not _is_image(picture.shape):
-            raise unusable(self._config, "--video needs `render` to give an image")
-        return to_colour(picture)
-
-
-class _ObservedBatch:
-    """Shows the first image in the observation."""
-
-    steps_per_second = _STEPS_PER_SECOND
-
-    def __init__(self, batch: EnvironmentBatch, config: EnvConfig) -> None:
-        self._batch, self.spec, self.size = batch, batch.spec, batch.size
-        shown = list(map(_can_be_shown, jax.tree.leaves(batch.spec.observations)))
-        if not any(shown):
-            batch.close()
-            raise unusable(config, "--video needs Atari, a gym:ID or an image in the observation")
-        self._part = shown.index(True)
-
-    def reset(self) -> dm_env.TimeStep:
-        self._latest = self._batch.reset()
-        return self._latest
-
-    def send(self, actions: np.ndarray) -> None:
-        self._batch.send(actions)
-
-    def receive(self) -> dm_env.TimeStep:
-        self._latest = self._batch.receive()
-        return self._latest
-
-    def info(self, index: int) -> dict[str, float]:
-        return self._batch.info(index)
-
-    def close(self) -> None:
-        self._batch.close()
-
-    def picture(self) -> np.ndarray:
-        return to_colour(jax.tree.leaves(self._latest.observation)[self._part][0])
+        if _is_image(image.shape):
+            return image
+        if self._image_part is None:
+            raise unusable(self._config, _NOTHING_TO_SHOW)
+        return jax.tree.leaves(timestep.observation)[self._image_part][0]
 
 
 def to_colour(image: np.ndarray) -> np.ndarray:  # [H, W] or [H, W, C] -> [H, W, 3]

@@ -3,7 +3,12 @@ import pytest
 
 from agent57_acme.config import load_config
 from agent57_acme.environments.games import human_normalised, published_scores
-from agent57_acme.environments.registry import batch_factory, with_canonical_name
+from agent57_acme.environments.registry import (
+    batch_factory,
+    for_new_run,
+    imported_module,
+    with_canonical_name,
+)
 from agent57_acme.errors import InputError
 
 
@@ -21,6 +26,17 @@ def canonical(name):
         ("MontezumaRevenge", "montezuma_revenge"),
         ("Ms. Pac-Man", "ms_pacman"),
         ("ALE/UpNDown-v5", "up_n_down"),
+        ("PongDeterministic-v4", "pong"),
+        ("gym:PongDeterministic-v0", "pong"),
+        ("ALE/AirRaid-v5", "air_raid"),
+        ("ALE/Blackjack-v5", "blackjack"),
+        ("Blackjack-v1", "gym:Blackjack-v1"),
+        ("CartPole-v1", "gym:CartPole-v1"),
+        ("CartPole", "gym:CartPole-v1"),
+        ("gym:ALE/Pong-v5", "gym:ALE/Pong-v5"),
+        ("MinAtar/Breakout-v1", "gym:MinAtar/Breakout-v1"),
+        ("my.package:Maze-v0", "gym:my.package:Maze-v0"),
+        ("gymnax:Breakout-MinAtar", "gymnax:Breakout-MinAtar"),
         ("random_coin", "random_coin"),
         ("my.module:make", "my.module:make"),
     ],
@@ -51,3 +67,51 @@ def test_published_scores_reproduce_the_papers_summary():
     assert len(percent) == 57
     summary = [np.clip(percent, 0, 100).mean(), np.mean(percent), *np.percentile(percent, [50, 5])]
     np.testing.assert_allclose(summary, [100, 4766.25, 1933.49, 116.67], rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["Hopscotch-v3", "warlords", "x"])
+def test_a_far_name_gets_no_hint(name):
+    with pytest.raises(InputError, match=r"Unknown environment .* package:ID"):
+        canonical(name)
+
+
+@pytest.mark.parametrize(
+    "name", ["Pong-ram-v4", "ALE/Pong-ram-v5", "Pong-ramNoFrameskip-v4", "gym:Pong-ram-v0"]
+)
+def test_a_spelling_that_means_ram_never_gets_the_screen(name):
+    with pytest.raises(InputError, match=r"gym:ALE/Pong-v5 --set env\.options\.obs_type=ram"):
+        canonical(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "value"),
+    [
+        ("gym:ALE/Pong-v5", "env.sticky_actions", 0.25),
+        ("gym:ALE/Pong-v5", "env.frame_stack", 4),
+        ("CartPole-v1", "env.frame_size", 42),
+        ("key_door", "env.mode", 0),
+        ("my.module:make", "env.max_frames", 100),
+        ("pong", "env.workers", 2),
+    ],
+)
+def test_a_setting_that_would_be_ignored_is_refused(name, setting, value):
+    with pytest.raises(InputError, match=f"{setting} (applies only|does not apply)"):
+        for_new_run(load_config("", {"env.name": name, setting: value}), [setting])
+
+
+def test_a_presets_atari_settings_are_recorded_only_on_atari(tmp_path):
+    def frame_stack(sources, name):
+        return for_new_run(load_config(sources, {"env.name": name})).env.frame_stack
+
+    assert (frame_stack("r2d2", "pong"), frame_stack("r2d2", "key_door")) == (4, 1)
+    (tmp_path / "mine.toml").write_text("env.frame_stack = 7")
+    with pytest.raises(InputError, match="applies only to an Atari game"):
+        frame_stack(tmp_path / "mine.toml", "key_door")
+
+
+def test_the_module_that_a_name_imports():
+    named = ["a.b:make", "gym:a.b:Maze-v0", "a.b:Maze-v0"]
+    assert set(map(imported_module, named)) == {"a.b"}
+    assert not any(
+        map(imported_module, ["pong", "gym:CartPole-v1", "bsuite:catch", "gymnax:Catch"])
+    )

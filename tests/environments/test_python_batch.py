@@ -61,7 +61,7 @@ class Continuous(Echo):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (Continuous, "one bounded integer"),
+        (Continuous, "must be bounded integers"),
         (lambda seed: "text", "'mine': making it gave 'text'"),
         (lambda seed: 1 / 0, "'mine': making it raised ZeroDivisionError"),
     ],

@@ -57,7 +57,7 @@ def test_numbers_in_the_info_are_kept_and_the_rest_is_not():
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("gym:Pendulum-v1", "actions must be Discrete, but their space is Box"),
+        ("gym:Pendulum-v1", "actions must be Discrete.* but their space is Box"),
         ("gym:CartPol-v1", "CartPole"),
         ("bsuite:cach/0", "'catch/0'"),
     ],

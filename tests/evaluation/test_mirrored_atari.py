@@ -39,11 +39,11 @@ def test_every_picture_is_the_vector_environments_own_frame_in_colour(sticky):
     compared = set()
     with mirrored("boxing", seed=7, filmed=True, max_frames=160, sticky_actions=sticky) as batch:
         batch.reset()
-        np.testing.assert_array_equal(batch.picture(), colour.reset(seed=7)[0][0, 0])
+        np.testing.assert_array_equal(batch.render(), colour.reset(seed=7)[0][0, 0])
         for actions in np.random.default_rng(0).integers(18, size=(100, 1)):  # Three episodes.
             timestep, frames = step(batch, actions), colour.step(actions)[0]
             if timestep.discount[0] and timestep.step_type[0] != 2:  # ALE's last frame is stale.
-                np.testing.assert_array_equal(batch.picture(), frames[0, 0])
+                np.testing.assert_array_equal(batch.render(), frames[0, 0])
                 compared.add(frames.tobytes())
     assert len(compared) > 50
 
