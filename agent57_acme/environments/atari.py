@@ -1,5 +1,7 @@
 """Atari through ALE's native vector environment."""
 
+from typing import Any
+
 import ale_py
 import dm_env
 import numpy as np
@@ -48,7 +50,7 @@ class AtariBatch:
     render_fps: float | None = None
 
     def __init__(self, game: str, config: EnvConfig, size: int, seed: int, threads: int) -> None:
-        self._emulator = make_emulator(game, config, size, threads)
+        self._emulator: Any = make_emulator(game, config, size, threads)
         self._seed: int | None = seed
         self._ended = np.zeros(size, bool)
         self._modulus, self._wraps = SCORE_MODULUS.get(game), np.zeros(size, int)

@@ -11,7 +11,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dm_env
-import jax
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, utils
 
@@ -107,7 +106,8 @@ class _Vector:
             for n, step in enumerate(self._steps)
         ]
         space = self.environment.single_action_space
-        batched = utils.concatenate(space, chosen, utils.create_empty_array(space, len(chosen)))
+        empty: Any = utils.create_empty_array(space, len(chosen))
+        batched = utils.concatenate(space, chosen, empty)
         observations, rewards, terminated, truncated, info = self.environment.step(batched)
         self._begin(self._everyone, observations, info)
         for n in np.flatnonzero(~ended):
@@ -141,7 +141,7 @@ class _Vector:
         before = self._rows(environment.reset(seed=self._seed)[0])
         try:
             after = self._rows(environment.reset(options={"reset_mask": only_first})[0])
-            np.testing.assert_equal(*(jax.tree.leaves(rows[1:]) for rows in (before, after)))
+            np.testing.assert_equal(before[1:], after[1:])
         except Exception as error:
             raise unusable(
                 self._config,

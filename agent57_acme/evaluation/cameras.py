@@ -49,7 +49,7 @@ class FilmedBatch:
         self._batch, self._config = batch, config
         self.spec, self.size, self.notes = batch.spec, batch.size, batch.notes
         self.send, self.info, self.close = batch.send, batch.info, batch.close
-        self.render_fps = batch.render_fps
+        self.render, self.render_fps = batch.render, batch.render_fps
         self.steps_per_second = batch.render_fps or _STEPS_PER_SECOND
         parts = enumerate(jax.tree.leaves(batch.spec.observations))
         self._image_part = next((index for index, part in parts if _can_be_shown(part)), None)
@@ -65,7 +65,7 @@ class FilmedBatch:
     def receive(self) -> dm_env.TimeStep:
         return self._shoot(self._batch.receive())
 
-    def render(self) -> np.ndarray:  # [H, W, 3] bytes.
+    def picture(self) -> np.ndarray:  # [H, W, 3] bytes.
         """Returns the latest step of the episode that `reset` began, even during the next step."""
         return self._picture
 

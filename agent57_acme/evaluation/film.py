@@ -35,6 +35,6 @@ class Film:
             self._intrinsic_rewards,
             self._ending,
         )
-        frame = draw_frame(self._environments.render(), moment, config)
+        frame = draw_frame(self._environments.picture(), moment, config)
         for _ in range(math.ceil(self._environments.steps_per_second) if self._ending else 1):
             self._add_frame(frame)

@@ -46,7 +46,7 @@ def test_a_variation_is_filmed_in_colour():
     config = load_config("", {"env.name": "freeway", "env.mode": 3})
     with contextlib.closing(filmed_batch(config, 1, 0, 1)) as batch:
         batch.reset()
-        assert (batch.render().shape, batch.steps_per_second) == ((210, 160, 3), 15)
+        assert (batch.picture().shape, batch.steps_per_second) == ((210, 160, 3), 15)
 
 
 def test_closing_ends_the_emulators_threads_even_during_a_step():

@@ -50,9 +50,9 @@ def test_ones_own_environment_is_filmed_through_its_render(workers):
     settings = {"env.name": f"{__name__}:plain_cartpole", "env.workers": workers}
     with contextlib.closing(filmed_batch(load_config("", settings), 2, 0, 1)) as batch:
         batch.reset()
-        start = batch.render()
+        start = batch.picture()
         for _ in range(5):
             batch.send(np.zeros(2, np.int32))
             batch.receive()
         assert start.shape == (400, 600, 3)
-        assert (batch.render() != start).any()
+        assert (batch.picture() != start).any()

@@ -155,7 +155,7 @@ def test_gymnasium_is_filmed_through_render():
     config = load_config("", {"env.name": "gym:CartPole-v1"})
     with contextlib.closing(filmed_batch(config, 2, 0, 1)) as batch:
         batch.reset()
-        assert (batch.render().shape, batch.steps_per_second) == ((400, 600, 3), 50)
+        assert (batch.picture().shape, batch.steps_per_second) == ((400, 600, 3), 50)
 
 
 def test_numbers_become_colours():
