@@ -13,6 +13,7 @@ from agent57_acme.algorithm.spec import CODE_LIMIT, Categories, unusable
 from agent57_acme.algorithm.steps import Tree
 from agent57_acme.config.schema import EnvConfig
 
+_INFO_TYPES = (dict, Mapping, type(None))
 _API = {
     "reset": "`def reset(self, *, seed=None, options=None)` returns (observation, info)",
     "step": "`step` returns (observation, reward, terminated, truncated, info)",
@@ -68,7 +69,7 @@ class FromGymnasium(dm_env.Environment):
 
     def _unpack(self, method: str, outcome: Any, count: int) -> tuple[Any, ...]:
         fits = isinstance(outcome, tuple) and len(outcome) == count
-        if not (fits and isinstance(outcome[-1], dict | None | Mapping)):
+        if not (fits and isinstance(outcome[-1], _INFO_TYPES)):
             raise self._old_api(method, f"it gave {' '.join(repr(outcome).split()):.200}")
         return outcome
 

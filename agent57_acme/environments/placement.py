@@ -22,12 +22,11 @@ class PlacedBatches:
     Args:
         config: the settings.
         make: returns an environment for a seed.
-        named: whether a worker can rebuild `make` from its name. Any other function may share
-            state with the caller, so slowness alone does not move it out of this process.
+        spread: whether "auto" spreads a batch over the cores. None leaves that to a timing.
     """
 
-    def __init__(self, config: EnvConfig, make: Make, named: bool) -> None:
-        self._config, self._named = config, named
+    def __init__(self, config: EnvConfig, make: Make, spread: bool | None = None) -> None:
+        self._config, self._spread = config, spread
         self._make_here = functools.partial(make_local_batch, config, make)
 
     def __call__(self, size: int, seed: int, threads: int) -> EnvironmentBatch:
@@ -48,8 +47,8 @@ class PlacedBatches:
     @functools.cached_property
     def _gains_from_workers(self) -> bool:
         """Times a few steps of a spare environment, unless it steps as a batch by itself."""
-        if not self._named:
-            return False
+        if self._spread is not None:
+            return self._spread
         with contextlib.closing(self._make_here(1, 0)) as batch:
             if not isinstance(batch, PythonBatch) or isinstance(batch.group, VectorGroup):
                 return False

@@ -86,8 +86,8 @@ def for_new_run(config: Config, named: Iterable[str] = (), own_function: bool = 
 
 def batch_factory(config: EnvConfig, make: Make | None = None) -> BatchFactory:
     """Returns the factory for `env.name`, or else for `make`, which takes a seed alone."""
-    if make is not None:
-        return PlacedBatches(config, make, named=False)
+    if make is not None:  # It may share state with its caller, which a worker would not see.
+        return PlacedBatches(config, make, spread=False)
     name = _canonical_name(config.name)
     if is_atari(name):
         _check_atari(config)
@@ -96,7 +96,7 @@ def batch_factory(config: EnvConfig, make: Make | None = None) -> BatchFactory:
         return functools.partial(training_batch, name, config)
     suite, _, member = name.partition(":")
     maker = _SUITES[suite](member) if suite in _SUITES else TASKS.get(name) or import_function(name)
-    return PlacedBatches(config, functools.partial(maker, **config.options), named=True)
+    return PlacedBatches(config, functools.partial(maker, **config.options))
 
 
 def deferred_batch_factory(config: EnvConfig) -> BatchFactory:
@@ -120,7 +120,7 @@ def is_variation(config: EnvConfig) -> bool:
 
 def variation_batches(game: str, config: EnvConfig, filmed: bool = False) -> BatchFactory:
     make = functools.partial(AtariVariation, game, config, filmed=filmed)
-    return PlacedBatches(config, make, named=True)
+    return PlacedBatches(config, make, spread=True)
 
 
 def _check_atari(config: EnvConfig) -> None:
