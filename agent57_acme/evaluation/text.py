@@ -1,14 +1,18 @@
 """An evaluation's result in words."""
 
+import io
 import json
-import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Column, Table
 
 from agent57_acme.evaluation.scores import CONFIDENCE
 
 Result = Mapping[str, Any]
-_LABEL_WIDTH, _LINE_WIDTH = 18, 100
+_LABEL_WIDTH, _LINE_WIDTH = 16, 100
 _INTERVAL = f"{CONFIDENCE:.0%} interval"
 _DIFFERS = "differs_from_"
 
@@ -25,20 +29,24 @@ def to_text(result: Result) -> str:
     if not compared:
         facts += _score_facts(result)
     facts += _caveats(compared or [result])
-    lines = [
-        textwrap.fill(
-            text,
-            _LINE_WIDTH,
-            initial_indent=label.ljust(_LABEL_WIDTH),
-            subsequent_indent=" " * _LABEL_WIDTH,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-        for label, text in facts
-    ]
+    labelled = Table(box=None, show_header=False, pad_edge=False)
+    labelled.add_column(min_width=_LABEL_WIDTH, no_wrap=True)
+    # A path is never broken across lines, so that it can be copied.
+    longest = max(cell_len(word) for _, text in facts for word in text.split())
+    for fact in facts:
+        labelled.add_row(*fact)
+    output, width = io.StringIO(), max(_LINE_WIDTH, _LABEL_WIDTH + 2 + longest)
+    plain: dict[str, Any] = {
+        "markup": False,
+        "emoji": False,
+        "color_system": None,
+        "force_jupyter": False,
+    }
+    console = Console(file=output, width=width, force_terminal=False, **plain)
+    console.print(labelled)
     if compared:
-        lines += ["", *_arm_table(compared, result["arm"])]
-    return "\n".join(lines)
+        console.print("", _arm_table(compared, result["arm"]), "* The run's evaluation arm.")
+    return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
 
 
 def _setting_facts(result: Result) -> Iterator[tuple[str, str]]:
@@ -46,6 +54,8 @@ def _setting_facts(result: Result) -> Iterator[tuple[str, str]]:
     used = {key: value for key, value in protocol.items() if not key.startswith(_DIFFERS)}
     yield "Environment", used.pop("env")
     yield "Checkpoint", f"{checkpoint['which']}, after {checkpoint['env_steps']:,} steps"
+    if comparison := result.get("arm_comparison"):
+        yield "Arm chosen by", f"{comparison['episodes']:,} other episodes with these weights"
     from_paper = protocol.get(f"{_DIFFERS}paper")
     settings = _settings({key: value for key, value in used.items() if value not in ({}, ())})
     yield "Protocol", f"the paper's: {settings}" if from_paper == {} else settings
@@ -80,12 +90,12 @@ def _caveats(arms: Sequence[Result]) -> Iterator[tuple[str, str]]:
         yield "Score wrapped", f"in {wrapped} of {episodes} episodes. {effect}."
 
 
-def _arm_table(arms: Sequence[Result], evaluation_arm: int) -> list[str]:
-    cells = [_arm_cells(scores, scores["arm"] == evaluation_arm) for scores in arms]
-    rows = [list(cells[0]), *(list(row.values()) for row in cells)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.rjust, row, widths)) for row in rows]
-    return [*lines, "* The run's evaluation arm."]
+def _arm_table(arms: Sequence[Result], evaluation_arm: int) -> Table:
+    rows = [_arm_cells(scores, scores["arm"] == evaluation_arm) for scores in arms]
+    table = Table(*(Column(name, justify="right") for name in rows[0]), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*row.values())
+    return table
 
 
 def _arm_cells(scores: Result, marked: bool) -> dict[str, str]:
