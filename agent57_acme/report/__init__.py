@@ -1,5 +1,5 @@
-"""Reports on one run or many, as HTML, CSV, LaTeX or PDF. Nothing here imports JAX."""
+"""Reports on one run or many, as pages, tables or one figure. Nothing here imports JAX."""
 
-from agent57_acme.report.writing import write_report, write_run_report
+from agent57_acme.report.writing import write_figure, write_report, write_run_report
 
-__all__ = ["write_report", "write_run_report"]
+__all__ = ["write_figure", "write_report", "write_run_report"]

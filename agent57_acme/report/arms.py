@@ -3,18 +3,17 @@
 import numpy as np
 
 from agent57_acme.algorithm.arms import betas, gammas
-from agent57_acme.report.colours import distinct_colours, ordered_colours
-from agent57_acme.report.curves import Curve, binned, column, curve
-from agent57_acme.report.document import Chart, Section, Series, Table, figure
-from agent57_acme.report.loading import Run
-from agent57_acme.report.metrics import experience_axis
+from agent57_acme.report.curves import Curve, binned, column, curve, experience_axis
+from agent57_acme.report.document import Chart, Section, Series, Table, format_number
+from agent57_acme.report.drawing import colour_scale, distinct_colours
+from agent57_acme.report.loading import RunLog
 from agent57_acme.report.rows import Row, number
 
 _MOST_BINS, _EPISODES_PER_ARM_AND_BIN, _MOST_IN_KEY = 50, 3, 8
 _RECENT = 0.9  # The last tenth of a run begins here.
 
 
-def arms_section(run: Run) -> Section:
+def arms_section(run: RunLog) -> Section:
     count, axis = run.config.arms.count, experience_axis(run)
     rows = [row for row in run.training if _has_episodes(row, count)]
     if count == 1 or not rows:
@@ -40,13 +39,13 @@ def arms_section(run: Run) -> Section:
     return Section("Arms", note, charts, [_table(run, episodes, totals, x >= _RECENT * x[-1])])
 
 
-def _table(run: Run, episodes: np.ndarray, totals: np.ndarray, recent: np.ndarray) -> Table:
-    columns = [[f"{beta:.4f}" for beta in betas(run.config.arms)]]
+def _table(run: RunLog, episodes: np.ndarray, totals: np.ndarray, recent: np.ndarray) -> Table:
+    columns = [[f"{beta:.4g}" for beta in betas(run.config.arms)]]
     columns.append([f"{gamma:.5f}" for gamma in gammas(run.config.arms)])
     for part in (slice(None), recent):
         played = episodes[part].sum(0)
-        columns.append([figure(share, 1) for share in 100 * played / played.sum()])
-        columns.append([figure(mean) for mean in _ratio(totals[part].sum(0), played)])
+        columns.append([format_number(share, 1) for share in 100 * played / played.sum()])
+        columns.append([format_number(mean) for mean in _ratio(totals[part].sum(0), played)])
     header = ["Arm", "β", "γ", "Episodes (%)", "Mean return"]
     header += ["Episodes, last tenth (%)", "Mean return, last tenth"]
     rows = [[str(arm), *cells] for arm, cells in enumerate(zip(*columns, strict=True))]
@@ -54,10 +53,11 @@ def _table(run: Run, episodes: np.ndarray, totals: np.ndarray, recent: np.ndarra
 
 
 def _series(curves: list[Curve]) -> list[Series]:
+    """With many arms, the key names only some, evenly spaced."""
     named = np.linspace(0, len(curves) - 1, _MOST_IN_KEY).round()
     return [
         Series(f"arm {arm}" if arm in named else "", colour, curves[arm])
-        for arm, colour in enumerate(ordered_colours(len(curves)))
+        for arm, colour in enumerate(colour_scale(len(curves)))
     ]
 
 

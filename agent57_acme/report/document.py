@@ -56,12 +56,13 @@ class Document(NamedTuple):
     facts: dict[str, str]
     warnings: Sequence[str]
     sections: Sequence[Section]
+    diagnoses: Sequence[str] = ()  # Why the run may not be learning.
 
 
-def figure(value: float, decimals: int = 2) -> str:
+def format_number(value: float, decimals: int = 2) -> str:
     if not math.isfinite(value):
         return MISSING
-    return f"{round(float(value), decimals) + 0:,.{decimals}f}"  # Adding 0 unsigns a zero.
+    return f"{round(float(value), decimals) + 0:,.{decimals}f}"  # + 0 turns -0.0 into 0.0.
 
 
 def counted(count: int, noun: str) -> str:

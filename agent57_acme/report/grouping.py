@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from agent57_acme.config import Config, load_config
-from agent57_acme.report.loading import Run
+from agent57_acme.report.loading import RunLog
 
 Settings = dict[str, str]  # Values as text, by `section.key`.
 Item = TypeVar("Item")
@@ -17,6 +17,7 @@ Item = TypeVar("Item")
 # Prefixes of the settings that say how long, where and how closely watched a run is.
 _BOOKKEEPING = (
     "run.",
+    "env.workers",
     "actor.count",
     "actor.environments",
     "actor.device",
@@ -27,8 +28,8 @@ _BOOKKEEPING = (
     "evaluation.final_episodes",
     "evaluation.share",
 )
-_TASK = ("env.options", "env.observation_keys", "env.categories")
-_TELLING = ("intrinsic.reward", "arms.count", "bandit.enabled", "network.split")  # Named first.
+_TASK = ("env.options", "env.observation_keys", "env.categories", "env.mode", "env.difficulty")
+_NAMED_FIRST = ("intrinsic.reward", "arms.count", "bandit.enabled", "network.split")
 _MOST_KEYS = 2
 _ALGORITHMS, _SIZES = ("agent57", "ngu", "rnd", "r2d2", "fast"), ("", "small", "laptop", "debug")
 
@@ -41,7 +42,7 @@ def agent_settings(config: Config) -> Settings:
     }
 
 
-def group_labels(runs: Sequence[Run]) -> list[str]:
+def group_labels(runs: Sequence[RunLog]) -> list[str]:
     """Returns a label for each run. Runs share one only if their agent's settings agree."""
     settings = [agent_settings(run.config) for run in runs]
     names = [run.names.get("variant", "") for run in runs]
@@ -49,10 +50,10 @@ def group_labels(runs: Sequence[Run]) -> list[str]:
     return _labels(presets if all(presets) else names, settings, "custom")
 
 
-def environment_labels(runs: Sequence[Run]) -> list[str]:
+def environment_labels(runs: Sequence[RunLog]) -> list[str]:
     """Returns a label for each run. Runs share one only if their task is the same."""
     tasks = [
-        {"env.name": run.game or run.config.env.name}
+        {"env.name": run.rom or run.config.env.name}
         | {
             name: _text(value)
             for key in _TASK
@@ -96,7 +97,7 @@ def _labels(names: Sequence[str], settings: Sequence[Settings], unnamed: str) ->
 
 
 def _details(settings: Sequence[Settings]) -> list[str]:
-    """Where many keys are needed, each names only those on which it departs from the most."""
+    """Describes each. If that takes many keys, each names only those where it is unusual."""
     keys = _fewest_keys(settings)
     if len(keys) <= _MOST_KEYS:
         return [_describe(own, keys) for own in settings]
@@ -113,7 +114,7 @@ def _fewest_keys(settings: Sequence[Settings]) -> list[str]:
     def kinds(keys: list[str]) -> int:
         return len({tuple(map(own.get, keys)) for own in settings})
 
-    candidates = sorted(differing(settings), key=lambda key: key not in _TELLING)
+    candidates = sorted(differing(settings), key=lambda key: key not in _NAMED_FIRST)
     chosen: list[str] = []
     while kinds(chosen) < len(settings):
         chosen.append(max(candidates, key=lambda key: kinds([*chosen, key])))
@@ -121,7 +122,7 @@ def _fewest_keys(settings: Sequence[Settings]) -> list[str]:
 
 
 def _describe(settings: Settings, keys: Sequence[str]) -> str:
-    """A key's last part stands for it if that is two words or more and no other key has it."""
+    """Lists `key=value`. A key loses its section if the rest is unique and clear by itself."""
     endings = collections.Counter(key.rpartition(".")[2] for key in settings)
 
     def shortened(key: str) -> str:
@@ -133,13 +134,14 @@ def _describe(settings: Settings, keys: Sequence[str]) -> str:
 
 
 def _preset_name(settings: Settings) -> str:
-    """Returns the presets that give exactly these settings, or nothing."""
+    """Returns the presets that give exactly these settings outside `env`, or nothing."""
+    own = {key: value for key, value in settings.items() if not key.startswith("env.")}
     names = (f"{algorithm},{size}".rstrip(",") for size in _SIZES for algorithm in _ALGORITHMS)
-    return next((name for name in names if _preset_settings(name) == settings), "")
+    return next((name for name in names if own.items() <= _preset(name).items()), "")
 
 
 @functools.cache
-def _preset_settings(name: str) -> Settings:
+def _preset(name: str) -> Settings:
     return agent_settings(load_config(name))
 
 

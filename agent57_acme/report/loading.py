@@ -1,38 +1,49 @@
-"""Finds run directories and reads them.
-
-`RunDirectory` would bring JAX with it, so this reads the files of docs/run-directory.md itself.
-"""
+"""Finds run directories, reads them and notes what is damaged. No code that a run names is run."""
 
 import dataclasses
 import math
 import os
-from collections.abc import Iterable, Iterator
+import statistics
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from agent57_acme.config import Config, load_config
-from agent57_acme.environments.games import find_game
+from agent57_acme.config import Config
+from agent57_acme.environments.games import find_game, has_published_scores, published_scores
 from agent57_acme.errors import InputError
-from agent57_acme.report.rows import Row, number, read_evaluations, read_training
+from agent57_acme.report import rows
+from agent57_acme.report.damage import EVALUATIONS, TRAINING, damaged_logs, lost_final_evaluation
+from agent57_acme.report.rows import Row, number
+from agent57_acme.runs import record
 from agent57_acme.runs.files import read_object
 
+_NAMES = "variant.json"
 _OVERSHOOT = 1.1  # A run ends a little past its budget, and its final evaluation is dated there.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Run:
+class RunLog:
+    """What a report has read from a run directory."""
+
     path: Path
     config: Config
     summary: dict[str, Any]
     names: dict[str, str]  # A sweep's `variant` and `environment`.
-    game: str | None  # None outside Atari.
+    rom: str | None  # The Atari game, if it is one.
+    game: str | None  # The same, if published scores apply to it as it was played.
     env_steps: int  # How far it has come, whatever the report's limit.
     training: list[Row]
-    evaluations: list[Row]
+    evaluations: list[Row]  # With the mean of each number in `info`, as `info/NAME`.
+    damage: dict[str, str]  # What is wrong, by file.
 
     @property
     def status(self) -> str:
         return str(self.summary.get("status", "unknown"))
+
+    @property
+    def score_levels(self) -> list[tuple[str, float]]:
+        scores = published_scores().get(self.game or "")
+        return [("human", scores.human), ("random", scores.random)] if scores else []
 
 
 def find_runs(folders: Iterable[Path]) -> list[Path]:
@@ -42,47 +53,50 @@ def find_runs(folders: Iterable[Path]) -> list[Path]:
         if not os.path.isdir(folder):
             problem = "is not a directory" if os.path.exists(folder) else "does not exist"
             raise InputError(f"{folder} {problem}. Give a run directory, or a folder of them.")
-        found = list(_runs_below(folder))
+        found, visited = [], set()
+        for place, children, _ in os.walk(folder, followlinks=True):
+            path = Path(place)
+            children.sort()
+            if path.resolve() in visited:  # Links may form a loop.
+                children.clear()
+            elif record.is_run(path):
+                children.clear()
+                found.append(runs.setdefault(path.resolve(), path))
+            visited.add(path.resolve())
         if not found:
             raise InputError(
                 f"{folder} holds no agent57 run. A run directory has the config.toml and "
                 "summary.json that `agent57 train` writes."
             )
-        for path in found:
-            runs.setdefault(path.resolve(), path)
     return list(runs.values())
 
 
-def load_run(path: Path, rows: int, at_steps: int | None = None) -> Run:
-    """Reads about `rows` rows of each kind, up to `at_steps`."""
-    try:
-        config = load_config(path.absolute() / "config.toml")
-        summary = read_object(path / "summary.json")
-        reached = max(0, number(summary.get("env_steps")))  # 0 in place of NaN.
-        limit = at_steps or math.inf
-        if 0 < config.run.steps <= limit and reached <= _OVERSHOOT * limit:
-            limit *= _OVERSHOOT
-        training, repeated = read_training(path / "metrics/training.jsonl", rows, limit)
-        several = config.evaluation.evaluators > 1
-        evaluations = read_evaluations(
-            path / "metrics/evaluation.jsonl", rows, limit, repeated if several else None
-        )
-    except (InputError, OSError) as error:
-        raise InputError(f"Cannot read the run in {path}: {error}") from error
-    names = {k: v for k, v in read_object(path / "variant.json").items() if isinstance(v, str)}
-    game = None if ":" in config.env.name else find_game(config.env.name)
-    reached = max([reached, *(row["env_steps"] for row in training[-1:])])
-    return Run(path, config, summary, names, game, int(reached), training, evaluations)
+def load_run(path: Path, count: int, at_steps: int | None = None) -> RunLog:
+    """Reads about `count` rows of each kind, up to `at_steps`."""
+    damage: dict[str, str] = {}
+    config = record.load_settings(path.absolute())
+    summary = read_object(path / record.SUMMARY)  # Before the metrics, which a live run extends.
+    reached = max(0, number(summary.get("env_steps")))  # 0 in place of NaN.
+    limit = at_steps or math.inf
+    if 0 < config.run.steps <= limit and reached <= _OVERSHOOT * limit:
+        limit *= _OVERSHOOT
+    training = rows.read_training(path / TRAINING, count, limit)
+    repeated = training.repeated if config.evaluation.evaluators > 1 else None
+    evaluations = rows.read_evaluations(path / EVALUATIONS, count, limit, repeated)
+    names = {k: v for k, v in read_object(path / _NAMES).items() if isinstance(v, str)}
 
+    if not names and os.path.lexists(path / _NAMES):
+        damage[_NAMES] = "the run's place in its sweep is unknown"
+    damage |= damaged_logs(summary, training, evaluations)
+    if (final := lost_final_evaluation(summary, evaluations)) and reached <= limit:
+        evaluations.rows.append(final)
 
-def _runs_below(folder: Path) -> Iterator[Path]:
-    visited = set()
-    for place, children, files in os.walk(folder, followlinks=True):
-        path = Path(place)
-        children.sort()
-        if path.resolve() in visited:
-            children.clear()
-        elif "config.toml" in files and "agent57_acme_format" in read_object(path / "summary.json"):
-            children.clear()
-            yield path
-        visited.add(path.resolve())
+    for row in evaluations.rows:
+        row["returns"] = rows.episode_values(row.get("returns"))
+        row |= {f"info/{k}": statistics.fmean(v) for k, v in rows.episode_info(row).items() if v}
+    steps = int(max([reached, *(row["env_steps"] for row in training.rows[-1:])]))
+    rom = None if ":" in config.env.name else find_game(config.env.name)
+    is_standard = rom and has_published_scores(rom) and config.env.mode == config.env.difficulty < 0
+    game = rom if is_standard else None
+    logs = training.rows, evaluations.rows
+    return RunLog(path, config, summary, names, rom, game, steps, *logs, damage)

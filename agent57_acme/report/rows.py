@@ -6,9 +6,9 @@ import json
 import math
 import operator
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -21,51 +21,72 @@ _ROW_BYTES = 2000  # Generous, so that a file is read whole unless sampling save
 _TAIL_BYTES = 32_000
 
 
+class MetricsFile(NamedTuple):
+    rows: list[Row]
+    end: float = 0  # The highest step count, whatever the limit.
+    torn: Sequence[bytes] = ()  # Lines that hold no row.
+    repeated: Sequence[Span] = ()  # Steps that a resumed run took again.
+
+
 def number(value: Any) -> float:
     """Returns NaN for anything but a finite number."""
     return float(value) if isinstance(value, int | float) and math.isfinite(value) else math.nan
 
 
-def read_training(path: Path, count: int, limit: float) -> tuple[list[Row], list[Span]]:
-    """Returns rows up to `limit` steps, and the spans of steps that a resume repeated.
+def episode_values(values: object) -> list[float]:
+    """Returns the numbers in a list that has an entry, perhaps null, for each episode."""
+    numbers = map(number, values if isinstance(values, list) else [])
+    return [value for value in numbers if not math.isnan(value)]
 
-    A long file is sampled at `count` evenly spaced places.
-    """
+
+def episode_info(evaluation: Row) -> dict[str, list[float]]:
+    info = evaluation.get("info")
+    return {k: episode_values(v) for k, v in info.items()} if isinstance(info, dict) else {}
+
+
+def read_training(path: Path, count: int, limit: float) -> MetricsFile:
+    """Reads up to `limit` steps. A long file is sampled at `count` evenly spaced places."""
     if not path.is_file():
-        return [], []
+        return MetricsFile([])
     with path.open("rb") as file:
-        end = path.stat().st_size
-        found = _sample(file, end, count)
+        lines = _sample(file, path.stat().st_size, count)
+        found = whole = _parse(lines)
         last = max((at for at, row in found.items() if row["env_steps"] <= limit), default=0)
-        if beyond := [at for at in found if at > last]:  # Spend the sample on what is drawn.
-            found = _sample(file, beyond[0], count)
-    # A row without new steps adds to the one before it.
+        if beyond := [at for at in found if at > last]:  # Sample again, within the limit alone.
+            found = _parse(_sample(file, beyond[0], count))
+    # A row without new steps is merged into the one before it.
     alike = itertools.groupby(found.values(), operator.itemgetter("env_steps"))
     rows = [functools.reduce(operator.or_, same) for at, same in alike if at <= limit]
     steps = np.array([row["env_steps"] for row in rows], float)
-    repeated = [(steps[i + 1], steps[i]) for i in np.flatnonzero(np.diff(steps) < 0)]
-    return list(itertools.compress(rows, _not_repeated_later(steps))), repeated
+    return MetricsFile(
+        list(itertools.compress(rows, _not_repeated_later(steps))),
+        max((row["env_steps"] for row in whole.values()), default=0),
+        [line for at, line in lines.items() if at not in whole],
+        [(steps[i + 1], steps[i]) for i in np.flatnonzero(np.diff(steps) < 0)],
+    )
 
 
 def read_evaluations(
-    path: Path, count: int, limit: float, repeated: list[Span] | None = None
-) -> list[Row]:
-    """Returns about `count` evaluations up to `limit` steps, in order, always with the last.
+    path: Path, count: int, limit: float, repeated: Sequence[Span] | None = None
+) -> MetricsFile:
+    """Reads about `count` evaluations up to `limit` steps, in order, always with the last.
 
     Scores come from here, so the step count of every line is read. Several evaluators report out
-    of order: given the spans that were `repeated`, a step back is a resume only within those.
+    of order, so if `repeated` is given, a step back counts as a resume only within those spans.
     """
-    lines, steps = _lines_and_steps(path.read_bytes() if path.is_file() else b"")
-    (indices,) = np.nonzero(steps <= limit)
-    steps = steps[indices]
+    lines, all_steps = _lines_and_steps(path.read_bytes() if path.is_file() else b"")
+    (indices,) = np.nonzero(all_steps <= limit)
+    steps = all_steps[indices]
     kept = _not_repeated_later(steps)
     if repeated is not None:
         kept |= ~np.any([(low <= steps) & (steps <= high) for low, high in repeated], axis=0)
     order = indices[kept][np.argsort(steps[kept], kind="stable")]
     places = np.linspace(0, len(order) - 1, min(count, len(order))).round().astype(int)
     places = np.union1d(places, np.arange(len(order))[-2:])  # The very last may prove torn.
-    rows = _parse((at, lines[at]) for at in order[places]).values()
-    return [row for row in rows if not math.isnan(number(row.get("mean")))]
+    parsed = _parse({at: lines[at] for at in order[places]})
+    rows = [row for row in parsed.values() if not math.isnan(number(row.get("mean")))]
+    failed = {*order[places], *np.flatnonzero(np.isnan(all_steps))} - parsed.keys()
+    return MetricsFile(rows, np.nan_to_num(all_steps).max(initial=0), [lines[at] for at in failed])
 
 
 def _not_repeated_later(steps: np.ndarray) -> np.ndarray:
@@ -73,8 +94,8 @@ def _not_repeated_later(steps: np.ndarray) -> np.ndarray:
     return steps < np.minimum.accumulate(np.append(steps, np.inf)[::-1])[::-1][1:]
 
 
-def _sample(file: BinaryIO, end: int, count: int) -> dict[int, Row]:
-    """Returns rows by their offset: all before `end`, or `count` of them and the last few."""
+def _sample(file: BinaryIO, end: int, count: int) -> dict[int, bytes]:
+    """Returns lines by their offset: all before `end`, or `count` of them and the last few."""
     lines = {}
     file.seek(0)
     if end > count * _ROW_BYTES + _TAIL_BYTES:
@@ -86,16 +107,14 @@ def _sample(file: BinaryIO, end: int, count: int) -> dict[int, Row]:
             lines[start] = file.readline()
     while (start := file.tell()) < end and (line := file.readline()):
         lines[start] = line
-    return _parse(lines.items())
+    return lines
 
 
 def _lines_and_steps(content: bytes) -> tuple[list[bytes], np.ndarray]:
-    """One search of the whole is quicker, and will do if no line is torn."""
-    lines = content.split(b"\n")
-    found = _STEPS.findall(content, 0, len(content) - len(lines[-1]))
-    if len(found) == len(lines) - 1 == content.count(b"}\n"):
-        return lines, np.array([*map(float, found), _steps_of(lines[-1])])
-    return lines, np.array([_steps_of(line) for line in lines])
+    """Searches the whole content at once, which is quicker, unless a line is torn."""
+    lines, found = content.splitlines(keepends=True), _STEPS.findall(content)
+    is_whole = len(found) == len(lines) == content.count(b"}\n")
+    return lines, np.array([*map(float, found)] if is_whole else [*map(_steps_of, lines)])
 
 
 def _steps_of(line: bytes) -> float:
@@ -104,12 +123,12 @@ def _steps_of(line: bytes) -> float:
     return float(match[1]) if match and line.rstrip().endswith(b"}") else math.nan
 
 
-def _parse(lines: Iterable[tuple[int, bytes]]) -> dict[int, Row]:
+def _parse(lines: dict[int, bytes]) -> dict[int, Row]:
     rows = {}
-    for place, line in lines:
+    for place, line in lines.items():
         try:
             row = json.loads(_after_tear(line))
-        except ValueError:
+        except (ValueError, RecursionError):
             continue
         if isinstance(row, dict) and number(row.get("env_steps")) >= 0:
             rows[place] = row

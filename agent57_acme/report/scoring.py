@@ -1,17 +1,17 @@
 """Gives each run one score, and says what a reader should know about it."""
 
 import collections
-import dataclasses
 import math
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from agent57_acme.environments.games import human_normalised
 from agent57_acme.report.grouping import collect, environment_labels, group_labels
-from agent57_acme.report.loading import Run
-from agent57_acme.report.rows import Row, number
+from agent57_acme.report.loading import RunLog
+from agent57_acme.report.rows import Row, episode_info, number
 
-# A mark beside a score stands for one kind of flag.
-UNFINISHED, AT_TARGET, CUT_SHORT, WRAPPED, UNSCORED, SAME_SEED = "u", "t", "c", "w", "n", "d"
+# Each kind of flag has a letter, which tables print beside a score.
+UNFINISHED, AT_TARGET, CUT_SHORT, WRAPPED, UNSCORED, SAME_SEED, DAMAGED = "utcwndx"
 MARKS = {
     UNFINISHED: "a seed is unfinished",
     AT_TARGET: "a seed stopped early at run.target_return",
@@ -19,16 +19,19 @@ MARKS = {
     WRAPPED: "the game's score counter wrapped around",
     UNSCORED: "a seed has no evaluation and is left out",
     SAME_SEED: "two runs have the same seed",
+    DAMAGED: "a seed has a damaged file",
 }
 
 
-@dataclasses.dataclass(frozen=True)
-class Result:
-    run: Run
+class Result(NamedTuple):
+    """A run with its labels and its score."""
+
+    run: RunLog
     group: str
     environment: str
     evaluation: Row  # The one that is scored, or nothing.
-    flags: dict[str, str]  # By mark.
+    flags: dict[str, str]  # Explanations, by mark.
+    rule: str  # How that evaluation was chosen.
 
     @property
     def score(self) -> float:
@@ -39,12 +42,32 @@ class Result:
         """1 is human. It is NaN outside Atari."""
         return human_normalised(self.run.game, self.score) if self.run.game else math.nan
 
-    @property
-    def returns(self) -> list[float]:
-        return episode_values(self.evaluation.get("returns"))
+    def as_row(self) -> Row:
+        """Returns the run's row of the CSV file."""
+        run, steps = self.run, self.evaluation.get("env_steps", math.nan)
+        return {
+            "group": self.group,
+            "environment": self.environment,
+            "seed": run.config.run.seed,
+            "score": self.score,
+            "human_normalised": self.normalised,
+            "episodes": len(self.evaluation.get("returns", [])),
+            "arm": self.evaluation.get("arm"),
+            "scored_at_steps": steps,
+            "scored_at_frames": steps * run.config.env.action_repeat if run.rom else None,
+            "env_steps": run.env_steps,
+            "status": run.status,
+            "unfinished": UNFINISHED in self.flags,
+            "stopped_at_target": AT_TARGET in self.flags,
+            "cut_short": CUT_SHORT in self.flags,
+            "score_wrapped": WRAPPED in self.flags,
+            "flags": "; ".join(self.flags.values()),
+            "scoring_rule": self.rule,
+            "run_dir": str(run.path),
+        }
 
 
-def score_runs(runs: Sequence[Run], at_steps: int | None) -> list[Result]:
+def score_runs(runs: Sequence[RunLog], at_steps: int | None) -> list[Result]:
     """Returns a result for each run, sorted by environment, then group, then seed."""
     groups, environments = group_labels(runs), environment_labels(runs)
     places = list(zip(environments, groups, (run.config.run.seed for run in runs), strict=True))
@@ -53,7 +76,7 @@ def score_runs(runs: Sequence[Run], at_steps: int | None) -> list[Result]:
         environment, group, _ = place
         evaluation = run.evaluations[-1] if run.evaluations else {}
         flags = _flags(run, evaluation, at_steps, copies[place])
-        results.append(Result(run, group, environment, evaluation, flags))
+        results.append(Result(run, group, environment, evaluation, flags, _rule(at_steps)))
     return results
 
 
@@ -61,27 +84,13 @@ def by_group(results: Iterable[Result]) -> dict[str, list[Result]]:
     return dict(sorted(collect(results, lambda result: result.group).items()))
 
 
-def scoring_rule(at_steps: int | None) -> str:
-    rule = "A run's score is the mean undiscounted return of its last evaluation"
-    if at_steps is None:
-        return f"{rule}."
-    return (
-        f"{rule} within {at_steps:,} environment steps, or of its final one if that was its budget."
-    )
+def _rule(at_steps: int | None) -> str:
+    limit = " within {:,} environment steps, or of its final one if that was its budget"
+    ending = limit.format(at_steps) if at_steps else ""
+    return f"A run's score is the mean undiscounted return of its last evaluation{ending}."
 
 
-def episode_values(values: object) -> list[float]:
-    """Returns the numbers in a list that has an entry, perhaps null, for each episode."""
-    numbers = map(number, values if isinstance(values, list) else [])
-    return [value for value in numbers if not math.isnan(value)]
-
-
-def episode_info(evaluation: Row) -> dict[str, list[float]]:
-    info = evaluation.get("info")
-    return {k: episode_values(v) for k, v in info.items()} if isinstance(info, dict) else {}
-
-
-def _flags(run: Run, evaluation: Row, at_steps: int | None, copies: int) -> dict[str, str]:
+def _flags(run: RunLog, evaluation: Row, at_steps: int | None, copies: int) -> dict[str, str]:
     finished, target = run.status == "finished", run.config.run.target_return
     at_target = finished and run.summary.get("stopped_by") == "target"
     at_target &= run.env_steps <= (at_steps or math.inf)
@@ -93,8 +102,9 @@ def _flags(run: Run, evaluation: Row, at_steps: int | None, copies: int) -> dict
         UNFINISHED: (unfinished, f"unfinished at {progress} steps (status {run.status})"),
         AT_TARGET: (at_target, f"stopped at its target of {target:g} after {progress} steps"),
         CUT_SHORT: (cut_short > 0, f"{cut_short:.0f} of its episodes cut short"),
-        WRAPPED: (run.game and wrapped, f"score wrapped in {wrapped} of its episodes"),
+        WRAPPED: (run.rom and wrapped, f"score wrapped in {wrapped} of its episodes"),
         UNSCORED: (not evaluation, "no evaluation"),
         SAME_SEED: (copies > 1, f"{copies} runs have this seed"),
+        DAMAGED: (run.damage, f"damaged {', '.join(run.damage)}"),
     }
     return {mark: text for mark, (holds, text) in possible.items() if holds}

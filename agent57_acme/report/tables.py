@@ -1,53 +1,84 @@
-"""The tables of raw scores, for each environment and each seed, and of settings."""
+"""The tables of raw scores and of settings, and the notes that go with any table of scores."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from agent57_acme.config import Config
 from agent57_acme.environments.games import published_scores
-from agent57_acme.report.document import MISSING, Table, counted, figure
+from agent57_acme.report.document import MISSING, Table, counted, format_number
 from agent57_acme.report.grouping import agent_settings, collect, differing
-from agent57_acme.report.notes import PUBLISHED, SOURCE, caveats, marks
-from agent57_acme.report.scoring import Result, by_group
+from agent57_acme.report.scoring import MARKS, Result, by_group
+
+PUBLISHED = {"agent57": "Agent57 (published)", "r2d2_bandit": "R2D2 bandit (published)"}
+SOURCE = (
+    "Published scores are from Badia et al. 2020 (arXiv 2003.13350), with that paper's training "
+    "budget and scoring rule."
+)
+_PROTOCOL = (
+    *("env.action_repeat", "env.full_action_set", "env.sticky_actions"),
+    *("env.max_noops", "env.max_frames", "evaluation.epsilon"),
+)
 
 
-def environment_tables(results: Sequence[Result], rule: str) -> list[Table]:
+def environment_tables(results: Sequence[Result]) -> list[Table]:
     """Returns raw scores: a table of the Atari games, and one of the other environments."""
     kinds = collect(results, lambda result: bool(result.run.game))
-    return [_environment_table(kinds[atari], rule) for atari in (True, False) if atari in kinds]
+    return [_environment_table(kinds[atari]) for atari in (True, False) if atari in kinds]
 
 
-def seed_table(results: Sequence[Result], rule: str) -> Table:
-    header = ["Environment", "Group", "Seed", "Scored at step", "Episodes", "Score"]
-    header += ["Human-normalised (%)", "Flags"]
-    rows = [
-        [
-            result.environment,
-            result.group,
-            str(result.run.config.run.seed),
-            figure(result.evaluation.get("env_steps", math.nan), 0),
-            str(len(result.returns)),
-            figure(result.score),
-            figure(100 * result.normalised),
-            "; ".join(result.flags.values()),
-        ]
-        for result in results
-    ]
-    if not any(result.run.game for result in results):
-        for row in (header, *rows):
-            del row[-2]
-    return Table("Score of each seed", header, rows, [rule], range(2, len(header) - 1))
+def seed_table(results: Sequence[Result]) -> Table:
+    columns = {
+        "Environment": [r.environment for r in results],
+        "Group": [r.group for r in results],
+        "Seed": [str(r.run.config.run.seed) for r in results],
+        "Scored at step": [format_number(r.as_row()["scored_at_steps"], 0) for r in results],
+        "Episodes": [str(r.as_row()["episodes"]) for r in results],
+        "Score": [format_number(r.score) for r in results],
+    }
+    if any(r.run.game for r in results):
+        columns["Human-normalised (%)"] = [format_number(100 * r.normalised) for r in results]
+    columns["Flags"] = ["; ".join(r.flags.values()) for r in results]
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    numeric = range(2, len(columns) - 1)
+    return Table("Score of each seed", [*columns], rows, [results[0].rule], numeric)
 
 
-def settings_tables(results: Sequence[Result]) -> list[Table]:
-    groups = {label: agent_settings(own[0].run.config) for label, own in by_group(results).items()}
-    keys = differing(list(groups.values()))
-    rows = [[key, *(own[key] for own in groups.values())] for key in keys]
-    return [Table("Settings that differ", ["Setting", *groups], rows)] if rows else []
+def settings_tables(title: str, configs: dict[str, Config]) -> list[Table]:
+    """Returns a table with a column for each config, unless they all agree."""
+    columns = [agent_settings(config) for config in configs.values()]
+    rows = [[key, *(column[key] for column in columns)] for key in differing(columns)]
+    return [Table(title, ["Setting", *configs], rows)] if rows else []
 
 
-def _environment_table(results: Sequence[Result], rule: str) -> Table:
+def caveats(results: Sequence[Result]) -> list[str]:
+    """Returns what the marks mean, and warnings about scores that cannot be compared."""
+    notes = [f"[{mark}]: {text}." for mark, text in MARKS.items() if mark in marks(results)]
+    steps = [round(result.evaluation["env_steps"]) for result in results if result.evaluation]
+    if steps and max(steps) > 1.1 * min(steps):
+        notes.append(
+            f"The scores were taken after different amounts of training: {span(steps)} steps."
+        )
+    paper = Config().flat()
+    for label, own in by_group(result for result in results if result.run.game).items():
+        settings = own[0].run.config.flat()
+        if changes := [f"{k}={settings[k]}" for k in _PROTOCOL if settings[k] != paper[k]]:
+            notes.append(f"{label} departs from the paper's protocol: {', '.join(changes)}.")
+    return notes
+
+
+def marks(results: Sequence[Result]) -> str:
+    """Returns the marks that go beside a score, such as ` [u,c]`."""
+    found = [mark for mark in MARKS if any(mark in result.flags for result in results)]
+    return f" [{','.join(found)}]" if found else ""
+
+
+def span(counts: Sequence[int]) -> str:
+    low, high = min(counts), max(counts)
+    return f"{low:,}" if low == high else f"{low:,} to {high:,}"
+
+
+def _environment_table(results: Sequence[Result]) -> Table:
     groups, atari = list(by_group(results)), bool(results[0].run.game)
     rows = []
     for environment, own in collect(results, lambda result: result.environment).items():
@@ -55,9 +86,9 @@ def _environment_table(results: Sequence[Result], rule: str) -> Table:
         rows.append([environment, *(_mean_and_spread(seeds.get(group, [])) for group in groups)])
         if game := own[0].run.game:
             scores = published_scores()[game]
-            rows[-1] += map(figure, (scores.random, scores.human, scores.agent57))
+            rows[-1] += map(format_number, (scores.random, scores.human, scores.agent57))
     header = ["Game" if atari else "Environment", *groups]
-    notes = [rule, "Mean ± standard deviation over seeds, and in parentheses their number."]
+    notes = [results[0].rule, "Mean ± standard deviation over seeds (number of seeds)."]
     if atari:
         header += ["Random", "Human", PUBLISHED["agent57"]]
         notes.append(SOURCE)
@@ -69,5 +100,5 @@ def _mean_and_spread(seeds: Sequence[Result]) -> str:
     scores = [result.score for result in seeds if result.evaluation]
     if not scores:
         return MISSING + marks(seeds)
-    spread = f" ± {figure(float(np.std(scores, ddof=1)))}" if len(scores) > 1 else ""
-    return f"{figure(float(np.mean(scores)))}{spread} ({len(scores)}){marks(seeds)}"
+    spread = f" ± {format_number(float(np.std(scores, ddof=1)))}" if len(scores) > 1 else ""
+    return f"{format_number(float(np.mean(scores)))}{spread} ({len(scores)}){marks(seeds)}"

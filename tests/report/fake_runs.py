@@ -1,13 +1,14 @@
 """Run directories written without training."""
 
+import html.parser
 import json
 from pathlib import Path
 
+from agent57_acme.cli.main import make_parser
+from agent57_acme.cli.report import run
 from agent57_acme.config import load_config
 from agent57_acme.config.rendering import to_toml
-from agent57_acme.report.loading import find_runs, load_run
-from agent57_acme.report.scoring import score_runs, scoring_rule
-from agent57_acme.report.writing import compose
+from agent57_acme.report.writing import compose, read_results
 
 
 def evaluation(steps, score, **more):
@@ -37,6 +38,9 @@ def write_run(
     steps = max((row["env_steps"] for row in [*evaluations, *training]), default=0)
     summary = {"agent57_acme_format": 1, "status": "finished", "env_steps": steps} | summary
     (path / "summary.json").write_text(json.dumps(summary))
+    (path / "spec.json").write_text("{}")
+    if steps > max((row["env_steps"] for row in training), default=0):
+        training = [*training, {"env_steps": steps}]  # Every run logs a row as it stops.
     for stream, rows in {"evaluation": evaluations, "training": training}.items():
         if rows:
             (path / f"metrics/{stream}.jsonl").write_text(lines(rows))
@@ -46,11 +50,11 @@ def write_run(
 
 
 def results_of(folder, at_steps=None):
-    return score_runs([load_run(path, 200, at_steps) for path in find_runs([folder])], at_steps)
+    return read_results([folder], at_steps)[0]
 
 
 def document_of(folder, at_steps=None):
-    return compose(results_of(folder, at_steps), scoring_rule(at_steps))
+    return compose(*read_results([folder], at_steps))
 
 
 def tables_of(folder):
@@ -59,3 +63,21 @@ def tables_of(folder):
 
 def charts_of(folder):
     return {chart.title: chart for part in document_of(folder).sections for chart in part.charts}
+
+
+class Page(html.parser.HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.text = set(), [], []
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for name, value in attributes if name.endswith(("href", "src"))]
+
+    def handle_data(self, data):
+        self.text.append(data.strip())
+
+
+def report(*arguments):
+    return run(make_parser().parse_args(["report", *map(str, arguments)]))

@@ -27,7 +27,15 @@ def test_arm_returns_are_weighted_by_their_episodes(tmp_path):
     assert points(charts["Arms chosen"].series[0]) == [(1.5, 80), (100, 0)]
     assert points(charts["Return of each arm"].series[0]) == [(1.5, 2)]
     table = tables_of(tmp_path)["Training episodes by arm"]
-    assert table.rows[1] == ["1", "0.3000", "0.99000", "60.0", "10.00", "100.0", "11.00"]
+    assert table.rows[1] == ["1", "0.3", "0.99000", "60.0", "10.00", "100.0", "11.00"]
+
+
+def test_only_arm_0_shows_a_beta_of_zero(tmp_path):
+    rows = [{"env_steps": 1, "arm_episodes": [1] * 32, "arm_returns": [0] * 32}]
+    write_run(tmp_path, "random_coin", training=rows, settings={"arms.beta_max": 0.01})
+    shown = [row[1] for row in tables_of(tmp_path)["Training episodes by arm"].rows]
+    assert shown[:2] == ["0", "8.842e-07"]  # 0.01 / (1 + exp(28 / 3))
+    assert all(float(beta) > 0 for beta in shown[1:])
 
 
 def test_info_and_plug_in_metrics_are_drawn_and_absent_ones_are_not(tmp_path):

@@ -1,37 +1,18 @@
 import concurrent.futures
 import csv
-import html.parser
 import subprocess
 import sys
 
+import pypdf
 import pytest
-from fake_runs import evaluation, write_run
+from fake_runs import Page, evaluation, report, write_run
+from reportlab.pdfbase import pdfmetrics
 
-from agent57_acme.cli.main import make_parser
-from agent57_acme.cli.report import run
 from agent57_acme.errors import InputError
 from agent57_acme.report import write_run_report
 
 AWKWARD = "=<b>$\\oops{$ & 5%_\n[x]</b>"
 SHOWN = AWKWARD.replace("\n", " ")
-
-
-class Page(html.parser.HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.links, self.text = set(), [], []
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.links += [value for name, value in attributes if name.endswith(("href", "src"))]
-
-    def handle_data(self, data):
-        self.text.append(data.strip())
-
-
-def report(*arguments):
-    return run(make_parser().parse_args(["report", *map(str, arguments)]))
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +57,31 @@ def test_pdf_takes_dollar_signs_as_text_and_embeds_its_fonts(sweep, tmp_path):
     content = (tmp_path / "report.pdf").read_bytes()
     assert content.startswith(b"%PDF")
     assert b"/FontFile2" in content and b"/Type3" not in content
+    pages = pypdf.PdfReader(tmp_path / "report.pdf").pages
+    text = " ".join(page.extract_text() for page in pages)
+    assert all(phrase in text for phrase in (SHOWN, "Episode return", "human", "Score of each"))
+    assert not any(page.images for page in pages)  # The charts are vector graphics.
+    fonts = [font for page in pages for font in page["/Resources"]["/Font"].values()]
+    assert all("DejaVu" in font["/BaseFont"] for font in fonts)
+
+
+def test_a_wide_table_and_a_long_error_stay_on_the_pages_of_a_pdf(tmp_path):
+    for variant in range(14):
+        names, error = {"variant": f"WWWWWWWWWWWW{variant}"}, "very " * 5000 * (not variant)
+        write_run(tmp_path / str(variant), names=names, status="failed", error=error)
+    report(tmp_path, "--out", tmp_path / "report.pdf")
+    pages = pypdf.PdfReader(tmp_path / "report.pdf").pages
+    assert sum(page.extract_text().split().count("very") for page in pages) == 5000
+    edges = []
+
+    def note_edge(text, outer, inner, font, size):
+        if text.strip():
+            width = pdfmetrics.stringWidth(text.strip(), "DejaVuSans", size)
+            edges.append(outer[4] + inner[4] + width)
+
+    for page in pages:
+        page.extract_text(visitor_text=note_edge)
+    assert 700 < max(edges) < pages[0].mediabox.width
 
 
 def test_a_run_without_rows_gets_its_report_from_any_thread(tmp_path):
@@ -114,8 +120,11 @@ def test_a_run_of_one_row_is_drawn_without_jax_or_pyplot(tmp_path):
         ("empty", "holds no agent57 run"),
         ("foreign", "holds no agent57 run"),
         ("run/config.toml", "is not a directory"),
-        ("damaged", "Cannot read the run in damaged: Unknown setting"),
-        ("run --out x.png", "ends in .html"),
+        ("damaged", "Cannot read the run in damaged: .*config.toml is damaged"),
+        ("run --out x.jpg", "ends in .html"),
+        ("run --figure --out x.html", "A figure is a file that ends in .png"),
+        ("run --out x.png", "logged no metrics"),
+        *[(f"run --width {n}", "from 2 to 20 inches") for n in ("0", "nan", "300")],
         ("run --out run/config.toml/x.csv", "Cannot write"),
         *[(f"run --at-steps {n}", "whole number") for n in ("0", "1.5", "nan", "inf", "soon")],
     ],
@@ -124,7 +133,9 @@ def test_bad_input_gets_a_clear_message(tmp_path, monkeypatch, arguments, messag
     monkeypatch.chdir(tmp_path)
     write_run(tmp_path / "run")
     (write_run(tmp_path / "damaged") / "config.toml").write_text("[run]\nbogus = 1")
-    (write_run(tmp_path / "foreign") / "summary.json").write_text("[]")
+    (tmp_path / "foreign").mkdir()
+    for name, text in {"config.toml": "", "summary.json": "{}"}.items():
+        (tmp_path / "foreign" / name).write_text(text)
     (tmp_path / "empty").mkdir()
     with pytest.raises(InputError, match=message):
         report(*arguments.split())
