@@ -12,7 +12,7 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 from agent57_acme import machine
-from agent57_acme.algorithm.intrinsic import Transitions
+from agent57_acme.algorithm.intrinsic import Replayed, Transitions
 from agent57_acme.algorithm.learning import LearnerState, initial_learner_state, update_intrinsic
 from agent57_acme.algorithm.networks import Networks, Weights
 from agent57_acme.algorithm.steps import Array
@@ -106,7 +106,8 @@ def _train(networks: Networks, play: Play, key: jax.Array, updates: int) -> tupl
         before, after = (
             networks.views(background, play.frames[t, game])[1] for t in (time, time + 1)
         )
-        batch = Transitions(before, play.action[time, game], after, ~play.first[time + 1, game])
+        pairs = Transitions(before, play.action[time, game], after, ~play.first[time + 1, game])
+        batch = Replayed(None, None, jnp.ones(config.learner.batch_size), key, pairs)
         state, metrics = update_intrinsic(networks, state, batch)
         return state, metrics["action_loss"]
 

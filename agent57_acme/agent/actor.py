@@ -2,18 +2,17 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
 
 import dm_env
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from agent57_acme.agent.behaviour import Behaviour
 from agent57_acme.agent.protocols import BlockWriter, Episode, Report
 from agent57_acme.agent.recorder import Recorder
+from agent57_acme.agent.rows import Inputs, Outputs, RowLayout, join
 from agent57_acme.agent.stopwatch import Stopwatch
-from agent57_acme.algorithm.acting import ActingState, act, initial_acting_state
+from agent57_acme.algorithm.acting import ActingState, act, initial_acting_state, renew
 from agent57_acme.algorithm.networks import Networks, Weights
 from agent57_acme.algorithm.steps import STEP_WIDTH, Step, Tree, columns, pack, unpack
 
@@ -21,7 +20,7 @@ WeightSource = Callable[[], Weights]  # Returns the same object for as long as n
 InfoSource = Callable[[int], dict[str, float]]
 _FIRST, _MID, _LAST = map(int, dm_env.StepType)
 _ACTION = Step._fields.index("action")
-_EPSILON, _UNIFORM = STEP_WIDTH, STEP_WIDTH + 1  # Columns of the inputs, after the packed step.
+_INPUTS = RowLayout(Inputs(np.empty((1, STEP_WIDTH)), np.empty(1), np.empty(1)))
 
 
 class Actor:
@@ -46,15 +45,16 @@ class Actor:
         self._recorder = None if writer is None else Recorder(networks, environments, writer)
         self._state = initial_acting_state(networks, environments, carried or {})
         self._fetched: Weights | None = None
-        self._inputs = np.zeros((environments, _UNIFORM + 1), np.float32)
-        self._step = columns(self._inputs)
+        self._renewed_for: Weights | None = None
+        self._input_rows = np.zeros((environments, _INPUTS.width), np.float32)
+        self._inputs: Inputs = _INPUTS.split(self._input_rows)
+        self._step = columns(self._inputs.packed_step)
         self._returns, self._lengths = np.zeros(environments), [0] * environments
         self._credited = np.zeros(environments)  # The part of each return paid to earlier arms.
         self._calls = self._reported_calls = self._env_steps = 0
         self._episodes: list[Episode] = []
         self._on_accelerator = jax.default_backend() != "cpu"
-        self._metric_names: tuple[str, ...] = ()
-        self._metric_sums: np.ndarray | float = 0.0
+        self._row_sums: np.ndarray | float = 0.0  # Since the last report.
 
     @property
     def records(self) -> bool:
@@ -68,36 +68,37 @@ class Actor:
 
     def observe(self, timestep: dm_env.TimeStep, info: InfoSource = lambda index: {}) -> None:
         """Takes the next step [B] of every environment, last steps included."""
-        due = self._calls % self.networks.config.actor.weight_period == 0
-        if self._fetched is None or (due and self._recorder):
-            self.refresh_weights()
+        self._keep_up_with_weights()
         if self._recorder:
             self._recorder.add_observation(timestep.observation, self._state.core)
             self.stopwatch.lap("replay")
         self._track_episodes(timestep, info)
-        self._inputs[:, _UNIFORM] = self._rng.random(len(self._lengths))
-        self._state, self._outputs = _act_packed(
-            self.networks, self.weights, self._state, timestep.observation, self._inputs.copy()
+        self._inputs.uniform[:] = self._rng.random(len(self._lengths))
+        self._state, (self._device_rows, self._layout) = _act_on_rows(
+            self.networks, self.weights, self._state, timestep.observation, self._input_rows.copy()
         )
         if self._on_accelerator:
-            self._outputs.rows.copy_to_host_async()
+            self._device_rows.copy_to_host_async()
         self._calls += 1
         self.stopwatch.lap("inference")
 
     def actions(self) -> np.ndarray:  # [B]
         """Returns the actions for the step just observed. Call it once after each `observe`."""
-        self._rows = np.asarray(self._outputs.rows)
+        self._rows = np.asarray(self._device_rows)
         if self._recorder:
-            self._recorder.set_outcome(self._rows)
-        self._metric_names = tuple(self._outputs.metric_names)
-        self._metric_sums = self._metric_sums + self._rows[:, -len(self._metric_names) :]
-        self._step.previous_action[:] = self._rows[:, _ACTION]
+            self._recorder.set_outcome(self._rows, self._layout)
+        self._row_sums = self._row_sums + self._rows
+        self._step.previous_action[:] = self._rows[:, _ACTION]  # A row begins with its step.
         self.stopwatch.lap("inference")
         return self._step.previous_action.astype(np.int32)
 
     def latest_step(self) -> Step:
         """Returns the step [B] that `actions` last completed, with its intrinsic reward."""
         return columns(self._rows)
+
+    def latest_values(self) -> np.ndarray:  # [B, A]
+        """Returns h(Q_e) + β h(Q_i) at that step, for the arms played; -inf if illegal."""
+        return self._layout.split(self._rows).estimates.mixed.copy()
 
     def replace_actions(self, actions: np.ndarray) -> None:
         """Records that the environments took `actions` [B] and not the chosen ones.
@@ -109,7 +110,7 @@ class Actor:
         step.behaviour_prob[step.action != actions] = 1
         step.action[:] = self._step.previous_action[:] = actions
         if self._recorder:
-            self._recorder.set_outcome(rows)
+            self._recorder.set_outcome(rows, self._layout)
 
     def take_episodes(self) -> list[Episode]:
         """Returns the episodes that have ended since the last call."""
@@ -125,10 +126,19 @@ class Actor:
             carried=self.networks.intrinsic.carry(self._state.intrinsic),
         )
         if calls := self._calls - self._reported_calls:
-            means = np.mean(self._metric_sums, axis=0) / calls
-            report.metrics = dict(zip(self._metric_names, means.tolist(), strict=True))
-        self._reported_calls, self._env_steps, self._metric_sums = self._calls, 0, 0.0
+            sums = self._layout.split(self._row_sums).metrics
+            report.metrics = {name: float(total.mean()) / calls for name, total in sums.items()}
+        self._reported_calls, self._env_steps, self._row_sums = self._calls, 0, 0.0
         return report
+
+    def _keep_up_with_weights(self) -> None:
+        config, training = self.networks.config, self.records
+        if self._fetched is None or (training and self._calls % config.actor.weight_period == 0):
+            self.refresh_weights()
+        may_renew = not training or self._calls % config.intrinsic.renewal_period == 0
+        if may_renew and self._renewed_for is not self._fetched:
+            self._state = _renew(self.networks, self.weights, self._state)
+            self._renewed_for = self._fetched
 
     def _track_episodes(self, timestep: dm_env.TimeStep, info: InfoSource) -> None:
         """Fills in the step, and chooses an arm at each first step and each `arm_period`."""
@@ -153,8 +163,7 @@ class Actor:
             if kind == _LAST:
                 self._episodes.append(self.episode_so_far(index)._replace(info=info(index)))
             else:
-                step.arm[index], epsilon = self.behaviour.begin_episode(index)
-                self._inputs[index, _EPSILON] = epsilon
+                step.arm[index], self._inputs.epsilon[index] = self.behaviour.begin_episode(index)
                 self._credited[index] = self._returns[index]
 
     def episode_so_far(self, environment: int) -> Episode:
@@ -162,22 +171,15 @@ class Actor:
         return Episode(environment, arm, float(self._returns[environment]), length)
 
 
-class _Outputs(NamedTuple):
-    rows: jax.Array  # [B, ...]: the packed step, its `Estimates`, then metrics.
-    metric_names: dict[str, None]  # Keys pass through `jit` for free, in sorted order.
-
-
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=2)
-def _act_packed(
-    networks: Networks, weights: Weights, state: ActingState, observation: Tree, inputs: jax.Array
-) -> tuple[ActingState, _Outputs]:
-    """`act` with one small array in and one out, since each transfer costs more than its bytes."""
-    step = unpack(inputs[:, :STEP_WIDTH])
-    epsilon, uniform = inputs[:, _EPSILON], inputs[:, _UNIFORM]
+def _act_on_rows(
+    networks: Networks, weights: Weights, state: ActingState, observation: Tree, rows: jax.Array
+) -> tuple[ActingState, tuple[jax.Array, RowLayout]]:
+    packed_step, epsilon, uniform = _INPUTS.split(rows)
     state, step, estimates, metrics = act(
-        networks, weights, state, observation, step, epsilon, uniform
+        networks, weights, state, observation, unpack(packed_step), epsilon, uniform
     )
-    names = sorted(metrics)
-    parts = [pack(step), *estimates, *(metrics[name] for name in names)]
-    rows = jnp.concatenate([part.reshape(len(inputs), -1) for part in parts], axis=1)
-    return state, _Outputs(rows, dict.fromkeys(names))
+    return state, join(Outputs(pack(step), estimates, metrics))
+
+
+_renew = jax.jit(renew, static_argnums=0, donate_argnums=2)

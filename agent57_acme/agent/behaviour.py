@@ -46,7 +46,9 @@ class MetaController:
         bandit, arms = config.bandit, config.arms.count
         first_arms = self._rungs or rng.integers(arms, size=environments).tolist()
         self.bandits = [
-            SlidingWindowBandit(arms, bandit.window, bandit.epsilon, bandit.bonus, rng, first_arm)
+            SlidingWindowBandit(
+                arms, bandit.window, bandit.epsilon, bandit.bonus, rng, first_arm, bandit.relative
+            )
             for first_arm in (first_arms[:1] if bandit.shared else first_arms)
         ]
 

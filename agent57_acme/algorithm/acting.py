@@ -1,13 +1,26 @@
-"""One step of a batch of environments: novelty, values and the choice of action."""
+"""One step of a batch of environments: novelty, values and the choice of action.
+
+Shapes: B environments, H sets of heads (one, or one for each arm), S value streams, A actions.
+"""
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from agent57_acme.algorithm.intrinsic import Metrics
+from agent57_acme.algorithm.intrinsic import Arrival, Metrics
 from agent57_acme.algorithm.networks import Networks, Weights
-from agent57_acme.algorithm.policy import beta_of, draw, epsilon_greedy, mix_streams, pick
+from agent57_acme.algorithm.policy import (
+    beta_of,
+    draw,
+    epsilon_greedy,
+    mask_illegal,
+    mix_streams,
+    own_streams,
+    penalise,
+    pick,
+)
+from agent57_acme.algorithm.reward_scale import scale_rewards
 from agent57_acme.algorithm.steps import Step, Tree
 
 
@@ -17,10 +30,12 @@ class ActingState(NamedTuple):
 
 
 class Estimates(NamedTuple):
-    """What a first priority needs beside the stored step."""
+    """What a first priority needs beside the stored step, and what the arm made of the values."""
 
-    q: jax.Array  # [B, S, A]
-    intrinsic_reward: jax.Array  # [B]; as the learner would use it, given these weights.
+    q: jax.Array  # [B, H × S, A]
+    extrinsic_reward: jax.Array  # [B]; both as the learner would use them, given these weights.
+    intrinsic_reward: jax.Array  # [B]
+    mixed: jax.Array  # [B, A]; the values of the arm played, and -inf for an illegal action.
 
 
 def initial_acting_state(networks: Networks, batch: int, carried: dict[str, float]) -> ActingState:
@@ -38,28 +53,53 @@ def act(
     uniform: jax.Array,  # [B]; the random numbers that choose the actions.
 ) -> tuple[ActingState, Step, Estimates, Metrics]:
     """Returns the new state, the completed step, the estimates behind it and metrics [B]."""
-    config = networks.config
+    config, legal = networks.config, networks.spec.legal_actions(observation)
     observation, for_novelty = networks.views(weights.background, observation)
     params, statistics = weights.intrinsic_params, weights.intrinsic_statistics
-    novelty, intrinsic_state, metrics = networks.intrinsic.reward(
-        params, statistics, state.intrinsic, for_novelty, step.first
+    arrival = Arrival(
+        for_novelty, step.first, step.previous_action, step.extrinsic_reward, _key_from(uniform)
     )
-    step = step._replace(
-        intrinsic_reward=jnp.where(step.first, 0, config.intrinsic.scale * novelty)
+    novelty, intrinsic_state, metrics = networks.intrinsic.step(
+        params, statistics, state.intrinsic, arrival
     )
+
+    def with_novelty(novelty: jax.Array) -> Step:
+        reward = jnp.where(step.first, 0, config.intrinsic.scale * novelty)
+        return step._replace(intrinsic_reward=reward)
+
+    step = to_learn_from = with_novelty(novelty)
     if config.intrinsic.recompute_lifelong:
-        novelty = networks.intrinsic.revise(params, statistics, for_novelty, novelty)
+        revised = networks.intrinsic.revise(params, statistics, for_novelty, novelty)
+        to_learn_from = with_novelty(revised)
+    to_learn_from = scale_rewards(weights.reward_scale, to_learn_from, config)
+
     (values,), (core,) = networks.q.unroll(
         (weights.q,),
         (state.core,),
         jax.tree.map(lambda x: x[:, None], observation),
-        jax.tree.map(lambda x: x[None], step),
+        jax.tree.map(lambda x: x[None], scale_rewards(weights.reward_scale, step, config)),
     )
-    q = values[0]
-    beta = beta_of(step.arm, config.arms)
-    probabilities = epsilon_greedy(mix_streams(q, beta), epsilon[:, None])
+    streams = own_streams(values[0], step.arm, networks.q.streams)
+    mixed = mask_illegal(mix_streams(streams, beta_of(step.arm, config.arms)), legal)
+    preferences = penalise(mixed, networks.intrinsic.action_penalty(intrinsic_state))
+    probabilities = epsilon_greedy(preferences, epsilon[:, None])
     action = draw(probabilities, uniform)
+
     step = step._replace(action=action, behaviour_prob=pick(probabilities, action))
+    estimates = Estimates(
+        values[0], to_learn_from.extrinsic_reward, to_learn_from.intrinsic_reward, mixed
+    )
     rewards = {"extrinsic_reward": step.extrinsic_reward, "intrinsic_reward": step.intrinsic_reward}
-    estimates = Estimates(q, jnp.where(step.first, 0, config.intrinsic.scale * novelty))
-    return ActingState(core, intrinsic_state), step, estimates, rewards | metrics
+    return ActingState(core, intrinsic_state), step, estimates, metrics | rewards
+
+
+def renew(networks: Networks, weights: Weights, state: ActingState) -> ActingState:
+    """Lets the intrinsic reward bring its state up to date with `weights`."""
+    params, statistics = weights.intrinsic_params, weights.intrinsic_statistics
+    return state._replace(intrinsic=networks.intrinsic.renew(params, statistics, state.intrinsic))
+
+
+def _key_from(uniform: jax.Array) -> jax.Array:
+    """Makes a key from the step's random numbers, which saves sending one to the device."""
+    bits = jax.lax.bitcast_convert_type(uniform, jnp.uint32)
+    return jax.random.fold_in(jax.random.PRNGKey(bits[0]), bits[-1])

@@ -8,9 +8,12 @@ _PAPER_ARMS = 32
 
 
 def betas(config: ArmsConfig) -> np.ndarray:  # [N]
-    """A logistic curve from exactly 0 to exactly `beta_max`."""
+    """From exactly 0 to exactly `beta_max`: the paper's logistic curve, or equal ratios."""
     if config.count == 1:
         return np.array([config.beta_max])
+    if config.beta_ratio:
+        powers = np.arange(2 - config.count, 1)
+        return np.concatenate([[0], config.beta_max * config.beta_ratio**powers])
     inner = _logistic(10 * (2 * np.arange(1, _PAPER_ARMS - 1) - 30) / 30)
     return config.beta_max * _resample(np.concatenate([[0], inner, [1]]), config.count)
 

@@ -13,6 +13,9 @@ class SlidingWindowBandit:
     """Plays each arm once, then by mean + bonus / sqrt(count) over the last `window` episodes.
 
     Counts include episodes still being played, or all that start together would get one arm.
+
+    A `relative` bandit measures payoffs as shares of their range in the window, so that their unit
+    does not matter. While all are equal it plays the last arm, which explores the most.
     """
 
     def __init__(
@@ -23,7 +26,9 @@ class SlidingWindowBandit:
         bonus: float,
         rng: np.random.Generator,
         first_arm: int = 0,
+        relative: bool = False,
     ) -> None:
+        self._relative = relative
         self._arms, self._epsilon, self._bonus, self._rng = arms, epsilon, bonus, rng
         self._unplayed = [(first_arm + offset) % arms for offset in range(arms)]
         self._played = np.zeros(window, np.int64)
@@ -62,13 +67,17 @@ class SlidingWindowBandit:
     def _pick(self) -> int:
         if self._unplayed:
             return self._unplayed.pop(0)
+        payoffs = self._payoffs[: max(self.episodes, 1)]
+        unit = payoffs.max() - payoffs.min() if self._relative else 1.0
+        if unit == 0:
+            return self._arms - 1
         if self._rng.random() < self._epsilon:
             return int(self._rng.integers(self._arms))
         choices = np.bincount(self._chosen, minlength=self._arms)
         results, means = self._window()
         if not choices.all() or not results.any():
             return int(np.argmin(choices))
-        bounds = means + self._bonus / np.sqrt(choices)
+        bounds = means / unit + self._bonus / np.sqrt(choices)
         return int(np.argmax(np.where(results > 0, bounds, -np.inf)))
 
     def _window(self) -> tuple[np.ndarray, np.ndarray]:

@@ -16,17 +16,22 @@ from agent57_acme.algorithm.spec import Categories, Frames, height_axis
 from agent57_acme.algorithm.steps import Tree
 from agent57_acme.config.schema import NetworkConfig
 
+_FEW_CHANNELS = 8
+_CELLS = hk.initializers.TruncatedNormal(0.6)  # Only a few of a cell's one-hot inputs are on.
+
 
 def encode(observation: Tree, spec: Tree, config: NetworkConfig) -> jax.Array:
     """Turns [N, ...] into [N, features]. Call it inside `hk.transform`.
 
     Each image large enough for the convolutions goes through its own. All else is flattened
-    into one MLP.
+    into one MLP, after the cells of any grid have gone through one layer that they share.
     """
     dtype = compute_dtype(config)
     features, vectors = [], []
     for part, part_spec in zip(jax.tree.leaves(observation), jax.tree.leaves(spec), strict=True):
         numbers = _to_numbers(part, part_spec, config).astype(dtype)
+        if is_cell_grid(part_spec, config):
+            numbers = jax.nn.relu(hk.Linear(config.cell_width, w_init=_CELLS, name="cell")(numbers))
         if is_image(part_spec, config):
             features.append(_convolve(_channels_last(numbers, part_spec), config))
         else:
@@ -34,7 +39,8 @@ def encode(observation: Tree, spec: Tree, config: NetworkConfig) -> jax.Array:
     if vectors:
         hidden = jnp.concatenate(vectors, axis=-1)
         for width in config.mlp:
-            hidden = jax.nn.relu(hk.Linear(width, name="mlp")(hidden))
+            hidden = hk.Linear(width, name="mlp")(hidden)
+            hidden = jax.nn.relu(jax.nn.standardize(hidden) if config.normalise_mlp else hidden)
         features.append(hidden)
     return jnp.concatenate(features, axis=-1)
 
@@ -47,6 +53,11 @@ def is_image(spec: specs.Array, config: NetworkConfig) -> bool:
     for _, kernel, stride in config.convolutions:
         side = (side - kernel) // stride + 1
     return side >= 1
+
+
+def is_cell_grid(spec: specs.Array, config: NetworkConfig) -> bool:
+    """Whether `spec` is a grid of categories whose cells are embedded one by one."""
+    return bool(config.cell_width) and is_categorical(spec) and len(spec.shape) in (2, 3)
 
 
 def is_byte_image(spec: specs.Array, config: NetworkConfig) -> bool:
@@ -103,10 +114,15 @@ def one_hot(part: jax.Array, spec: specs.BoundedArray) -> jax.Array:
         for bound in (spec.minimum, spec.maximum)
     )
     channels = part.reshape(*part.shape[: part.ndim - len(spec.shape)], *shape).astype(jnp.int32)
-    bounds = enumerate(zip(lowest.min(axis=0), highest.max(axis=0), strict=True))
-    return jnp.concatenate(
-        [channels[..., c, None] == jnp.arange(low, high + 1) for c, (low, high) in bounds], axis=-1
-    )
+    bounds = zip(lowest.min(axis=0), highest.max(axis=0), strict=True)
+    values = [np.arange(low, high + 1, dtype=np.int32) for low, high in bounds]
+    owners = np.repeat(np.arange(len(values)), [len(each) for each in values])
+    if len(values) > _FEW_CHANNELS:
+        return channels[..., owners] == np.concatenate(values)
+    spread = channels[..., :1]  # Selecting is three times faster than gathering or concatenating.
+    for channel in range(1, len(values)):
+        spread = jnp.where(owners == channel, channels[..., channel, None], spread)
+    return spread == np.concatenate(values)
 
 
 def _height_axis(spec: specs.Array) -> int:

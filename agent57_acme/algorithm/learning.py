@@ -1,42 +1,46 @@
 """One update of every network from a batch of sequences."""
 
 import functools
-import math
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
 
-from agent57_acme.algorithm.background import update_background
-from agent57_acme.algorithm.intrinsic import Metrics, Transitions
+from agent57_acme.algorithm.inputs import update_statistics
+from agent57_acme.algorithm.intrinsic import Metrics, Replayed, choose_transitions
 from agent57_acme.algorithm.loss import LossOutput, q_loss
 from agent57_acme.algorithm.networks import Networks, Weights
+from agent57_acme.algorithm.optimisers import clip_each_network, intrinsic_optimiser, q_optimiser
 from agent57_acme.algorithm.q_network import QParams
-from agent57_acme.algorithm.standardising import update_moments
-from agent57_acme.algorithm.steps import Array, Sequences, Step, Tree, is_transition, unpack
-from agent57_acme.config.schema import Config, LearnerConfig
+from agent57_acme.algorithm.reward_scale import scale_rewards, update_reward_scale
+from agent57_acme.algorithm.steps import Sequences, Step, Tree, pack, unpack
+from agent57_acme.config.schema import LearnerConfig
 
 
 class LearnerState(NamedTuple):
+    """With `learner.average_weights`, `weights.q` is the average, which is also the target."""
+
     weights: Weights
-    target: QParams
+    target: QParams | None  # None if the weights are averaged.
     q_optimiser: optax.OptState
     intrinsic_optimiser: optax.OptState
     updates: jax.Array
     key: jax.Array
+    online: QParams | None = None  # What gradients train, if the weights are averaged.
 
 
 def initial_learner_state(networks: Networks, key: jax.Array) -> LearnerState:
-    weights_key, key = jax.random.split(key)
-    weights = networks.init(weights_key)
+    config, (weights_key, key) = networks.config, jax.random.split(key)
+    weights, averaged = networks.init(weights_key), config.learner.average_weights
     return LearnerState(
         weights=weights,
-        target=weights.q,
-        q_optimiser=_q_optimiser(networks.config).init(weights.q),
-        intrinsic_optimiser=_intrinsic_optimiser(networks.config).init(weights.intrinsic_params),
+        target=None if averaged else weights.q,
+        q_optimiser=q_optimiser(config.learner).init(weights.q),
+        intrinsic_optimiser=intrinsic_optimiser(config).init(weights.intrinsic_params),
         updates=jnp.zeros((), jnp.int32),
         key=key,
+        online=weights.q if averaged else None,
     )
 
 
@@ -53,48 +57,71 @@ def update(
 ) -> tuple[LearnerState, jax.Array, Metrics]:
     """Returns the next state, new priorities [B] and scalar metrics."""
     config, weights = networks.config, state.weights
-    sequences = lend_to_arm_0(sequences, config.learner.arm_0_share)
-    observation = networks.spec.nest(sequences.observation)
-    background = update_background(weights.background, observation, state.updates)
-    background = update_moments(networks.spec, background, observation, state.updates)
-    sequences, for_novelty = (
-        sequences._replace(observation=view) for view in networks.views(background, observation)
-    )
-    revised = None
+    sequences = train_as_arm_0(sequences, config.learner.arm_0_share)
+    raw, steps = networks.spec.nest(sequences.observation), unpack(sequences.packed_steps)
+    background = update_statistics(networks.spec, weights.background, raw, state.updates)
+    observation, for_novelty = networks.views(background, raw)
+
+    # The LSTM sees the intrinsic reward that the actor saw, even if the targets use a newer one.
+    to_learn_from, scale = steps, weights.reward_scale
     if config.intrinsic.recompute_lifelong:
-        revised = revised_rewards(networks, weights, for_novelty)
+        revised = revised_rewards(networks, weights, sequences._replace(observation=for_novelty))
+        to_learn_from = steps._replace(intrinsic_reward=revised)
+    if scale:
+        scale = update_reward_scale(scale, to_learn_from)
+    packed_steps = pack(scale_rewards(scale, steps, config)).swapaxes(0, 1)
+
+    online, target = state.online or weights.q, state.target or weights.q
     gradients, output = jax.grad(sequence_loss, argnums=1, has_aux=True)(
-        networks, weights.q, state.target, sequences, probability, revised
+        networks,
+        online,
+        target,
+        Sequences(observation, packed_steps, sequences.core_state),
+        probability,
+        scale_rewards(scale, to_learn_from, config).intrinsic_reward,
+        networks.spec.legal_actions(raw),
     )
     gradients, norms = clip_each_network(gradients, config.learner.max_gradient_norm)
-    change, q_optimiser = _q_optimiser(config).update(gradients, state.q_optimiser)
-    q = optax.apply_updates(weights.q, change)
+    change, optimiser = q_optimiser(config.learner).update(gradients, state.q_optimiser, online)
+    weights = weights._replace(background=background, reward_scale=scale)
+    key, batch_key = jax.random.split(state.key)
+    state = state._replace(
+        weights=weights, q_optimiser=optimiser, updates=state.updates + 1, key=key
+    )
+    state = with_online(state, optax.apply_updates(online, change), config.learner)
 
-    key, transitions_key = jax.random.split(state.key)
-    transitions = choose_transitions(for_novelty, transitions_key, config.intrinsic.transitions)
-    state, intrinsic_metrics = update_intrinsic(networks, state, transitions)
+    transitions = choose_transitions(for_novelty, steps, batch_key, config.intrinsic.transitions)
+    by_sequence, loss_key = jax.tree.map(jnp.transpose, steps), jax.random.fold_in(batch_key, 1)
+    batch = Replayed(for_novelty, by_sequence, probability, loss_key, transitions)
+    state, intrinsic_metrics = update_intrinsic(networks, state, batch)
 
-    metrics = {**output.metrics, **norms, **intrinsic_metrics}
+    metrics = {**intrinsic_metrics, **output.metrics, **norms}
     if config.network.torso:
-        metrics = networks.q.torso_metrics(weights.q, transitions.observation) | metrics
-
-    updates = state.updates + 1
-    copy = updates % config.learner.target_period == 0
-    target = jax.tree.map(lambda new, old: jnp.where(copy, new, old), q, state.target)
-    weights = state.weights._replace(q=q, background=background)
-    state = LearnerState(weights, target, q_optimiser, state.intrinsic_optimiser, updates, key)
+        shown = jax.tree.map(lambda x: x[:, 0], observation)
+        metrics = networks.q.torso_metrics(online, shown) | metrics
     return state, output.priority, metrics
 
 
+def with_online(state: LearnerState, online: QParams, config: LearnerConfig) -> LearnerState:
+    """Takes newly trained weights, and lets the target network or the average follow them."""
+    if config.average_weights:
+        rate = jnp.maximum(1 / state.updates, 1 / config.target_period)
+        average = optax.incremental_update(online, state.weights.q, rate)
+        return state._replace(weights=state.weights._replace(q=average), online=online)
+    copy = state.updates % config.target_period == 0
+    target = jax.tree.map(lambda new, old: jnp.where(copy, new, old), online, state.target)
+    return state._replace(weights=state.weights._replace(q=online), target=target)
+
+
 def update_intrinsic(
-    networks: Networks, state: LearnerState, transitions: Transitions
+    networks: Networks, state: LearnerState, batch: Replayed
 ) -> tuple[LearnerState, Metrics]:
     """Trains the networks behind the intrinsic reward, and leaves the rest of `state` alone."""
     params, statistics = state.weights.intrinsic_params, state.weights.intrinsic_statistics
-    gradients, (statistics, metrics) = jax.grad(networks.intrinsic.loss, has_aux=True)(
-        params, statistics, transitions
+    gradients, (statistics, metrics) = jax.grad(networks.intrinsic.sequence_loss, has_aux=True)(
+        params, statistics, batch
     )
-    change, optimiser = _intrinsic_optimiser(networks.config).update(
+    change, optimiser = intrinsic_optimiser(networks.config).update(
         gradients, state.intrinsic_optimiser, params
     )
     weights = state.weights._replace(
@@ -110,6 +137,7 @@ def sequence_loss(
     sequences: Sequences,
     probability: jax.Array,  # [B]
     intrinsic_reward: jax.Array | None = None,  # [T, B]; for the targets, if not the stored one.
+    legal: jax.Array | None = None,  # [B, T, A]
 ) -> tuple[jax.Array, LossOutput]:
     """Unrolls from the stored state, burns in without gradient, and returns the Q loss."""
     config = networks.config
@@ -123,18 +151,20 @@ def sequence_loss(
     values, _ = networks.q.unroll(params, states, observation, steps)
     if intrinsic_reward is not None:
         steps = steps._replace(intrinsic_reward=intrinsic_reward[burn_in:])
-    return q_loss(values[0], values[1], steps, probability, config)
+    if legal is not None:
+        legal = legal.swapaxes(0, 1)[burn_in:]
+    return q_loss(values[0], values[1], steps, probability, config, legal)
 
 
-def lend_to_arm_0(sequences: Sequences, share: float) -> Sequences:
+def train_as_arm_0(sequences: Sequences, share: float) -> Sequences:
     """Relabels the first `share` of a batch, so that arm 0 learns from what other arms found."""
-    lent = round(share * len(sequences.packed_steps))
-    packed = jnp.asarray(sequences.packed_steps).at[:lent, :, Step._fields.index("arm")].set(0)
+    count = round(share * len(sequences.packed_steps))
+    packed = jnp.asarray(sequences.packed_steps).at[:count, :, Step._fields.index("arm")].set(0)
     return sequences._replace(packed_steps=packed)
 
 
 def revised_rewards(networks: Networks, weights: Weights, sequences: Sequences) -> jax.Array:
-    """Returns intrinsic rewards [T, B] by today's novelty. The LSTM still sees the stored ones."""
+    """Returns intrinsic rewards [T, B] by the present weights' lifelong novelty."""
     scale, stored = networks.config.intrinsic.scale, unpack(sequences.packed_steps).intrinsic_reward
     observation = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), sequences.observation)
     revised = networks.intrinsic.revise(
@@ -146,49 +176,6 @@ def revised_rewards(networks: Networks, weights: Weights, sequences: Sequences) 
     return scale * revised.reshape(stored.T.shape).T
 
 
-def learning_rate(config: LearnerConfig, updates: Array) -> jax.Array:
-    """Falls as 1 / (1 + updates / halving), to a tenth. It needs no budget to be known."""
-    halvings = updates / (config.learning_rate_halving or math.inf)
-    return config.learning_rate * jnp.maximum(1 / (1 + halvings), 0.1)
-
-
-def clip_each_network(gradients: QParams, max_norm: float) -> tuple[QParams, Metrics]:
-    """Clips separately, so that intrinsic errors cannot scale the extrinsic update."""
-    clip = optax.clip_by_global_norm(max_norm)
-    clipped = {name: clip.update(part, optax.EmptyState())[0] for name, part in gradients.items()}
-    return clipped, {f"{name}_gradient": optax.tree.norm(part) for name, part in gradients.items()}
-
-
-def choose_transitions(sequences: Sequences, key: jax.Array, count: int) -> Transitions:
-    """Draws `count` positions of each sequence, uniformly."""
-    batch, length = sequences.packed_steps.shape[:2]
-    times = jax.random.randint(key, (batch, count), 0, length - 1)
-    steps = unpack(sequences.packed_steps)
-
-    def at(tree: Tree, offset: int = 0) -> Tree:  # [B, T, ...] -> [B * count, ...]
-        take = jax.vmap(lambda sequence, t: sequence[t + offset])
-        return jax.tree.map(lambda x: take(x, times).reshape(batch * count, *x.shape[2:]), tree)
-
-    return Transitions(
-        observation=at(sequences.observation),
-        action=at(steps.action.T),
-        next_observation=at(sequences.observation, offset=1),
-        valid=at(is_transition(steps).T),
-    )
-
-
 def _window(sequences: Sequences, times: slice) -> tuple[Tree, Step]:
     observation = jax.tree.map(lambda x: x[:, times], sequences.observation)
     return observation, unpack(sequences.packed_steps[:, times])
-
-
-def _q_optimiser(config: Config) -> optax.GradientTransformation:
-    schedule = functools.partial(learning_rate, config.learner)
-    return optax.adam(schedule, eps=config.learner.adam_epsilon)
-
-
-def _intrinsic_optimiser(config: Config) -> optax.GradientTransformation:
-    return optax.chain(
-        optax.add_decayed_weights(config.intrinsic.l2_weight),
-        optax.adam(config.intrinsic.learning_rate, eps=config.learner.adam_epsilon),
-    )

@@ -1,6 +1,7 @@
 """The Q loss and replay priorities of a batch.
 
-Shapes: T steps, B sequences, S value streams, A actions.
+Shapes: T steps, B sequences, S value streams, A actions, and H sets of heads: one, or one for
+each arm.
 """
 
 import functools
@@ -25,14 +26,24 @@ class LossOutput(NamedTuple):
 
 
 def q_loss(
-    online: jax.Array,  # [T, B, S, A]
-    target: jax.Array,  # [T, B, S, A]
+    online: jax.Array,  # [T, B, H × S, A]
+    target: jax.Array,  # [T, B, H × S, A]
     steps: Step,  # [T, B]
     probability: jax.Array,  # [B]; with which replay drew each sequence.
     config: Config,
+    legal: jax.Array | None = None,  # [T, B, A]
 ) -> tuple[jax.Array, LossOutput]:
-    """Returns ½ δ², summed over time and streams and averaged over the batch."""
-    errors = td_errors(online, target, steps, config)
+    """Returns ½ δ², summed over time and streams and averaged over the batch and the heads."""
+    batch = len(probability)
+    if config.network.head_per_arm:
+        arms = config.arms.count
+        online, target = (
+            q.reshape(len(q), batch * arms, -1, q.shape[-1]) for q in (online, target)
+        )
+        steps, legal = jax.tree.map(lambda x: jnp.repeat(x, arms, axis=1), (steps, legal))
+        every_arm = jnp.broadcast_to(jnp.tile(jnp.arange(arms), batch), steps.arm.shape)
+        steps, probability = steps._replace(arm=every_arm), jnp.repeat(probability, arms)
+    errors = td_errors(online, target, steps, config, legal)
     fixed_errors = jax.lax.stop_gradient(errors)
     if config.learner.normalise_errors:
         errors = errors / error_scale(fixed_errors, steps)
@@ -45,7 +56,8 @@ def q_loss(
     ):
         metrics[f"{name}_error"] = sizes[stream]
         metrics[f"{name}_value"] = online[:, :, stream].max(axis=-1).mean()
-    return loss, LossOutput(priorities(fixed_errors, steps, config), metrics)
+    priority = priorities(fixed_errors, steps, config).reshape(batch, -1).max(axis=1)
+    return loss, LossOutput(priority, metrics)
 
 
 def td_errors(
@@ -53,12 +65,16 @@ def td_errors(
     target: jax.Array,  # [T, B, S, A]
     steps: Step,  # [T, B]
     config: Config,
+    legal: jax.Array | None = None,  # [T, B, A]
 ) -> jax.Array:  # [T - 1, B, S]
     """Returns δ[t] = h(G[t]) - Q(x[t], a[t]), and 0 where step t begins no transition."""
     chex.assert_rank(online, 4)
     beta, gamma = beta_of(steps.arm, config.arms), gamma_of(steps.arm, config.arms)
+    if config.arms.intrinsic_gamma and config.network.split:
+        gamma = jnp.stack([gamma, jnp.full_like(gamma, config.arms.intrinsic_gamma)], axis=-1)
     each_sequence = jax.vmap(functools.partial(td_targets, config=config.learner), 1, 1)
-    targets = each_sequence(*jax.lax.stop_gradient((online, target)), steps, beta, gamma)
+    fixed_online, fixed_target = jax.lax.stop_gradient((online, target))
+    targets = each_sequence(fixed_online, fixed_target, steps, beta, gamma, legal)
     taken = pick(online[:-1], steps.action[:-1, :, None])
     return jnp.where(is_transition(steps)[..., None], targets - taken, 0)
 
@@ -83,9 +99,14 @@ def priorities(
     return jnp.maximum(eta * size.max(axis=0) + (1 - eta) * mean, _MIN_PRIORITY)
 
 
-def first_priorities(q: jax.Array, steps: Step, config: Config) -> jax.Array:
-    """Returns priorities [B] from the values [T, B, S, A] on which an actor acted."""
-    return priorities(td_errors(q, q, steps, config), steps, config)
+def first_priorities(
+    q: jax.Array,  # [T, B, H × S, A]; the values on which an actor acted.
+    steps: Step,  # [T, B]
+    config: Config,
+    legal: jax.Array | None = None,  # [T, B, A]
+) -> jax.Array:  # [B]
+    """Returns the priorities that the learner would find if its target network were `q` too."""
+    return q_loss(q, q, steps, jnp.ones(q.shape[1]), config, legal)[1].priority
 
 
 def root_mean_square(errors: jax.Array, steps: Step) -> jax.Array:  # [T - 1, B, S] -> [S]

@@ -5,17 +5,19 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from agent57_acme.algorithm.background import (
+from agent57_acme.algorithm.frontier import Frontier
+from agent57_acme.algorithm.inputs import (
     InputStatistics,
-    initial_background,
+    initial_statistics,
+    standardise,
     subtract_background,
 )
 from agent57_acme.algorithm.intrinsic import IntrinsicReward
 from agent57_acme.algorithm.ngu import NeverGiveUp
 from agent57_acme.algorithm.q_network import QNetworks, QParams
+from agent57_acme.algorithm.reward_scale import RewardScale, initial_reward_scale
 from agent57_acme.algorithm.rnd import RandomDistillation
 from agent57_acme.algorithm.spec import Spec, is_atari_stack, make_spec
-from agent57_acme.algorithm.standardising import initial_moments, standardise
 from agent57_acme.algorithm.steps import Tree
 from agent57_acme.config import Config
 from agent57_acme.errors import InputError, nearest
@@ -25,6 +27,7 @@ _BUILT_IN_REWARDS = {
     "none": lambda spec, config: IntrinsicReward(),
     "rnd": RandomDistillation,
     "ngu": NeverGiveUp,
+    "frontier": Frontier,
 }
 
 
@@ -35,6 +38,7 @@ class Weights(NamedTuple):
     intrinsic_params: Tree
     intrinsic_statistics: Tree
     background: InputStatistics
+    reward_scale: RewardScale | None = None  # Kept under `learner.normalise_rewards`.
 
 
 class Networks:
@@ -45,7 +49,8 @@ class Networks:
         self.q = QNetworks(spec, config)
         self.intrinsic = _make_intrinsic_reward(spec, config)
         parts, structure = jax.tree.flatten(spec)
-        self._identity: object = (repr(config), structure, *((type(p), repr(p)) for p in parts))
+        settings = [repr(section) for name, section in config if name != "run"]
+        self._identity: object = (*settings, structure, *((type(p), repr(p)) for p in parts))
         if config.network.torso or config.intrinsic.reward not in _BUILT_IN_REWARDS:
             self._identity = object()
         self._hash = hash(self._identity)
@@ -59,14 +64,16 @@ class Networks:
     def init(self, key: jax.Array) -> Weights:
         q_key, intrinsic_key = jax.random.split(key)
         params, statistics = self.intrinsic.init(intrinsic_key)
-        background = initial_background(self.spec, self.config.network)
-        background |= initial_moments(self.spec, self.config.network)
-        return Weights(self.q.init(q_key), params, statistics, background)
+        background = initial_statistics(self.spec, self.config.network)
+        scale = initial_reward_scale() if self.config.learner.normalise_rewards else None
+        return Weights(self.q.init(q_key), params, statistics, background, scale)
 
     def views(self, background: InputStatistics, observation: Tree) -> tuple[Tree, Tree]:
         """Returns `observation` as the Q networks see it, and as the intrinsic reward does."""
         plain = subtract_background(background, observation)
         standardised = standardise(self.spec, background, plain)
+        if self.intrinsic.raw_observations:
+            return standardised, observation
         if self.config.intrinsic.reward not in _BUILT_IN_REWARDS:
             return standardised, plain
         if self.config.intrinsic.newest_frame and is_atari_stack(self.spec, self.config.env):

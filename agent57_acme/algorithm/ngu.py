@@ -23,10 +23,7 @@ class NeverGiveUp(IntrinsicReward):
         self._spec, self._config = spec, config.intrinsic
         self._lifelong = RandomDistillation(spec, config)
         self._embedding = make_projection(spec, config, config.intrinsic.embedding_width)
-        widths = [config.intrinsic.classifier_width, spec.action_count]
-        self._classifier: hk.Transformed = hk.without_apply_rng(
-            hk.transform(lambda x: hk.nets.MLP(widths)(x))
-        )
+        self._classifier = make_classifier(spec, config)
 
     def init(self, key: jax.Array) -> tuple[Tree, Tree]:
         keys = jax.random.split(key, 3)
@@ -75,12 +72,8 @@ class NeverGiveUp(IntrinsicReward):
             for observation in (transitions.observation, transitions.next_observation)
         ]
         logits = self._classifier.apply(params["classifier"], jnp.concatenate(pair, axis=-1))
-        weight = transitions.valid / jnp.maximum(transitions.valid.sum(), 1)
-        surprise = optax.softmax_cross_entropy_with_integer_labels(logits, transitions.action)
-        action_loss = jnp.sum(weight * surprise)
-        accuracy = jnp.sum(weight * (logits.argmax(axis=-1) == transitions.action))
-        metrics = {**metrics, "action_loss": action_loss, "action_accuracy": accuracy}
-        return rnd_loss + action_loss, (statistics, metrics)
+        loss, action_metrics = action_loss(logits, transitions)
+        return rnd_loss + loss, (statistics, metrics | action_metrics)
 
     def _embed(self, params: Tree, statistics: Tree, observation: Tree) -> jax.Array:
         home = params if self._config.learn_embedding else statistics
@@ -89,3 +82,18 @@ class NeverGiveUp(IntrinsicReward):
     def _multiplier(self, params: Tree, statistics: Tree, observation: Tree) -> jax.Array:
         alpha = self._lifelong.multiplier(params["predictor"], statistics, observation)
         return jnp.clip(alpha, 1, self._config.max_lifelong)
+
+
+def make_classifier(spec: Spec, config: Config) -> hk.Transformed:
+    """Returns a network from features of two embeddings to the logits of the action between."""
+    widths = [config.intrinsic.classifier_width, spec.action_count]
+    return hk.without_apply_rng(hk.transform(lambda x: hk.nets.MLP(widths)(x)))
+
+
+def action_loss(logits: jax.Array, transitions: Transitions) -> tuple[jax.Array, Metrics]:
+    """Returns the mean cross-entropy of `logits` [N, A] over the valid transitions."""
+    weight = transitions.valid / jnp.maximum(transitions.valid.sum(), 1)
+    surprise = optax.softmax_cross_entropy_with_integer_labels(logits, transitions.action)
+    loss = jnp.sum(weight * surprise)
+    accuracy = jnp.sum(weight * (logits.argmax(axis=-1) == transitions.action))
+    return loss, {"action_loss": loss, "action_accuracy": accuracy}

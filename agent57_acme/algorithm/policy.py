@@ -7,6 +7,8 @@ from agent57_acme.algorithm.arms import betas, gammas
 from agent57_acme.algorithm.steps import Array
 from agent57_acme.config.schema import ArmsConfig
 
+_MIN_SPREAD = 1e-6  # A penalty must break a tie between equal values too.
+
 
 def beta_of(arm: jax.Array, config: ArmsConfig) -> jax.Array:  # [...] -> [...]
     return jnp.asarray(betas(config), jnp.float32)[arm]
@@ -14,6 +16,18 @@ def beta_of(arm: jax.Array, config: ArmsConfig) -> jax.Array:  # [...] -> [...]
 
 def gamma_of(arm: jax.Array, config: ArmsConfig) -> jax.Array:  # [...] -> [...]
     return jnp.asarray(gammas(config), jnp.float32)[arm]
+
+
+def own_streams(
+    values: jax.Array,  # [B, H × S, A]; H is 1, or the number of arms if each has its own heads.
+    arm: jax.Array,  # [B]
+    streams: int,
+) -> jax.Array:  # [B, S, A]
+    """Returns the value streams of each environment's arm."""
+    if values.shape[1] == streams:
+        return values
+    by_arm = values.reshape(len(values), -1, streams, values.shape[-1])
+    return by_arm[jnp.arange(len(values)), arm]
 
 
 def mix_streams(
@@ -26,13 +40,29 @@ def mix_streams(
     return values[..., 0, :] + beta[..., None] * values[..., 1, :]
 
 
+def mask_illegal(q: jax.Array, legal: jax.Array | None) -> jax.Array:  # [..., A], all three.
+    """Gives illegal actions the value -inf. A last step may have no legal one, and keeps all."""
+    if legal is None:
+        return q
+    return jnp.where(legal | ~legal.any(axis=-1, keepdims=True), q, -jnp.inf)
+
+
+def penalise(q: jax.Array, penalty: jax.Array | None) -> jax.Array:  # [..., A], all three.
+    """Returns q - penalty × the standard deviation of the legal actions' values."""
+    if penalty is None:
+        return q
+    spread = jnp.std(q, axis=-1, keepdims=True, where=~jnp.isneginf(q))
+    return q - penalty * jnp.maximum(spread, _MIN_SPREAD)
+
+
 def epsilon_greedy(
-    q: jax.Array,  # [..., A]
+    q: jax.Array,  # [..., A]; -inf marks an illegal action.
     epsilon: Array,  # Broadcasts against q.
 ) -> jax.Array:  # [..., A]
     """Returns action probabilities."""
-    actions = q.shape[-1]
-    return (1 - epsilon) * jax.nn.one_hot(q.argmax(axis=-1), actions) + epsilon / actions
+    legal = ~jnp.isneginf(q)
+    random = legal * (epsilon / legal.sum(axis=-1, keepdims=True))
+    return (1 - epsilon) * jax.nn.one_hot(q.argmax(axis=-1), q.shape[-1]) + random
 
 
 def draw(

@@ -1,6 +1,7 @@
 """Recurrent duelling Q networks.
 
-Shapes: T steps, B sequences, K networks, U LSTM units, S value streams, A actions.
+Shapes: T steps, B sequences, K networks, U LSTM units, S value streams, A actions, and H sets of
+heads: one, or one for each arm.
 """
 
 import functools
@@ -36,6 +37,7 @@ class QNetworks:
         separate = config.network.split and not config.network.shared_trunk
         self.names = ("extrinsic", "intrinsic") if separate else ("joint",)
         self.streams = 2 if config.network.split else 1
+        self.heads = config.arms.count if config.network.head_per_arm else 1
         self._network = hk.without_apply_rng(hk.multi_transform(self._stages))
 
     def init(self, key: jax.Array) -> QParams:
@@ -54,7 +56,7 @@ class QNetworks:
         observation: Tree,  # [B, T, ...]
         steps: Step,  # [T, B]
     ) -> tuple[tuple[jax.Array, ...], tuple[jax.Array, ...]]:
-        """Returns values [T, B, S, A] and final states, for each set of parameters.
+        """Returns values [T, B, H × S, A] and final states, for each set of parameters.
 
         `params` is (online,) or (online, target). Only the first gets a gradient.
         """
@@ -81,7 +83,7 @@ class QNetworks:
         ]
         final = jnp.stack([unrolled.hidden, unrolled.cell]).transpose(2, 1, 0, 3)
         return (
-            tuple(jnp.concatenate(values[group], axis=-2) for group in groups),
+            tuple(_join_streams(values[group]) for group in groups),
             tuple(final[:, group] for group in groups),
         )
 
@@ -122,28 +124,50 @@ class QNetworks:
             jax.nn.one_hot(steps.previous_action, self._spec.action_count),
             rescale(steps.extrinsic_reward)[..., None],
             rescale(steps.intrinsic_reward)[..., None],
-            jax.nn.one_hot(steps.arm, self._arms),
         ]
+        if not self._config.head_per_arm:
+            parts.append(jax.nn.one_hot(steps.arm, self._arms))
         return jnp.concatenate(parts, axis=-1)
 
     def _after_lstm(self, features: jax.Array, hidden: jax.Array) -> jax.Array:
-        """Returns this network's streams of the values, [T, B, S / K, A]."""
+        """Returns this network's streams of the values, [T, B, H, S / K, A]."""
+        config, actions = self._config, self._spec.action_count
+        streams = self.streams // len(self.names)
         with parameters_follow_inputs():
-            if self._config.layer_norm:
+            if config.layer_norm and config.torso_width == config.lstm_width:
                 hidden = _layer_norm(hidden, "lstm_norm") + features
-            streams = []
-            for stream in range(self.streams // len(self.names)):
-                value = self._head(hidden, 1, f"value_{stream}")
-                advantage = self._head(hidden, self._spec.action_count, f"advantage_{stream}")
-                streams.append(value + advantage - advantage.mean(axis=-1, keepdims=True))
-        return jnp.stack(streams, axis=-2)
+            elif config.layer_norm:
+                hidden = jnp.concatenate([features, hidden], axis=-1)
+            if config.head_per_arm:  # All heads share one hidden layer, so more arms cost little.
+                outputs = self._head(hidden, self._arms * streams * (actions + 1), "arm_values")
+                outputs = outputs.reshape(*hidden.shape[:2], self._arms, streams, actions + 1)
+                return _duel(outputs[..., :1], outputs[..., 1:])
+            values = [
+                _duel(
+                    self._head(hidden, 1, f"value_{stream}"),
+                    self._head(hidden, actions, f"advantage_{stream}"),
+                )
+                for stream in range(streams)
+            ]
+        return jnp.stack(values, axis=-2)[:, :, None]
 
     def _head(self, inputs: jax.Array, outputs: int, name: str) -> jax.Array:
-        hidden = jax.nn.relu(hk.Linear(self._config.head_width, name=f"{name}_hidden")(inputs))
+        hidden = hk.Linear(self._config.head_width, name=f"{name}_hidden")(inputs)
+        hidden = jax.nn.relu(jax.nn.standardize(hidden) if self._config.normalise_mlp else hidden)
         # Values start near zero, or bootstrapping from the largest would pile up their noise.
         initial = hk.initializers.VarianceScaling(_OUTPUT_VARIANCE)
         output = hk.Linear(outputs, w_init=initial, name=name)
         return output(hidden.astype(jnp.float32))  # bfloat16 would tie close actions.
+
+
+def _duel(value: jax.Array, advantage: jax.Array) -> jax.Array:  # [..., 1], [..., A] -> [..., A]
+    return value + advantage - advantage.mean(axis=-1, keepdims=True)
+
+
+def _join_streams(values: list[jax.Array]) -> jax.Array:
+    """Turns each network's [T, B, H, S / K, A] into one [T, B, H × S, A]."""
+    joined = jnp.concatenate(values, axis=-2)
+    return joined.reshape(*joined.shape[:2], -1, joined.shape[-1])
 
 
 def _layer_norm(x: jax.Array, name: str) -> jax.Array:

@@ -28,6 +28,9 @@ class NetworkConfig(Section):
 
     split: bool = setting(True, "Learn extrinsic and intrinsic values separately.")
     shared_trunk: bool = setting(False, "Split values share one torso and LSTM.")
+    head_per_arm: bool = setting(
+        False, "Each arm has heads of its own, which all learn from every sequence."
+    )
     torso: str = setting("", "module:function for a Haiku torso in place of the encoder.")
     torso_options: dict[str, Any] = setting({}, "Keyword arguments for that torso.")
     convolutions: Convolutions = setting(
@@ -37,12 +40,19 @@ class NetworkConfig(Section):
     standardise_inputs: bool = setting(
         False, "The encoder sees all but byte images in running standard deviations."
     )
+    cell_width: Whole = setting(
+        0,
+        "Numbers in which each cell of a grid of categories is embedded; 0 is one-hot.",
+        ge=0,
+        le=1024,
+    )
     mlp: Widths = setting((256,), "Encoder of all other observations: hidden widths.")
+    normalise_mlp: bool = setting(False, "Normalise the hidden layers of the MLP and heads.")
     torso_width: Width = setting(512, "Units between the encoder and the LSTM.")
     lstm_width: Width = setting(512, "LSTM units.")
     head_width: Width = setting(512, "Hidden units of each duelling head.")
     layer_norm: bool = setting(
-        False, "Normalise the torso and LSTM outputs, and give the heads their sum."
+        False, "Normalise the torso's output, and show it to the heads beside the LSTM's."
     )
     precision: Literal["auto", "float32", "bfloat16"] = setting(
         "auto", "Of matrix products; auto is bfloat16 on a GPU and float32 on a CPU."
@@ -54,11 +64,17 @@ class ArmsConfig(Section):
 
     count: Whole = setting(32, "Arms. A lone arm has beta_max and gamma_max.", ge=1, le=1024)
     beta_max: NonNegative = setting(0.3, "Weight of intrinsic reward on the last arm.")
+    beta_ratio: NonNegative = setting(
+        0.0,
+        "Each arm after arm 1 has this many times the last one's weight; 0 is the paper's curve.",
+        le=1000,
+    )
     gamma_max: Discount = setting(0.9999, "Discount of arm 0.")
     gamma_min: Discount = setting(0.99, "Discount of the last arm.")
     gamma_curve: Literal["agent57", "log"] = setting(
         "agent57", "Discounts between the ends: Agent57's curve, or NGU's log spacing."
     )
+    intrinsic_gamma: Discount = setting(0.0, "Discount of split intrinsic values; 0 is the arm's.")
 
 
 class BanditConfig(Section):
@@ -69,15 +85,18 @@ class BanditConfig(Section):
     window: Width = setting(160, "Episodes remembered.")
     epsilon: Fraction = setting(0.5, "Chance of a uniform pick.")
     bonus: NonNegative = setting(1.0, "Weight of the confidence bonus.")
+    relative: bool = setting(
+        False, "Compare returns as shares of their range, and explore most while all are equal."
+    )
 
 
 class IntrinsicConfig(Section):
     """The intrinsic reward."""
 
-    reward: str = setting("ngu", "none, rnd, ngu, or module:function for a plug-in.")
+    reward: str = setting("ngu", "none, rnd, ngu, frontier, or module:function for a plug-in.")
     options: dict[str, Any] = setting({}, "Keyword arguments for a plug-in.")
     scale: NonNegative = setting(1.0, "Multiplies the reward.")
-    newest_frame: bool = setting(False, "Atari: rnd and ngu see only the newest stacked frame.")
+    newest_frame: bool = setting(False, "Atari: built-in rewards see only the newest frame.")
     embedding_width: Width = setting(32, "Numbers in an episodic embedding.")
     learn_embedding: bool = setting(True, "Train the embedding; else it stays random.")
     classifier_width: Width = setting(128, "Hidden units of the action classifier.")
@@ -88,9 +107,24 @@ class IntrinsicConfig(Section):
     recompute_lifelong: bool = setting(
         False, "The learner measures lifelong novelty anew, since the actor's grows stale."
     )
+    rare_change_weight: NonNegative = setting(
+        3.0, "frontier: weight of rare changes beside distance."
+    )
+    avoid_repeats: NonNegative = setting(
+        0.5,
+        "frontier: penalty for each time that an action was taken in this place, in deviations.",
+    )
+    place_radius: NonNegative = setting(0.2, "frontier: radius of one place, in typical steps.")
+    smoothness: NonNegative = setting(
+        1.0, "frontier: weight of the embedding's step length in its loss."
+    )
+    renewal_period: Size = setting(
+        250, "Steps of one environment between embedding its memory anew."
+    )
     transitions: Size = setting(5, "Transitions of each sequence that train these networks.")
     learning_rate: Positive = setting(5e-4, "Adam's step size for these networks.")
     l2_weight: NonNegative = setting(1e-5, "Their L2 penalty.")
+    weight_decay: NonNegative = setting(0.0, "Their decoupled weight decay, as in AdamW.")
 
 
 class ReplayConfig(Section):
@@ -136,11 +170,22 @@ class LearnerConfig(Section):
     n_steps: Whole = setting(5, "Length of the n_step return.", ge=1, le=256)
     target_epsilon: Fraction = setting(0.01, "Epsilon of the policy that traces evaluate.")
     target_period: Size = setting(1500, "Updates between copies to the target network.")
+    average_weights: bool = setting(
+        False, "The target network is a running average over target_period, and actors play it."
+    )
+    action_gap: Discount = setting(0.0, "Share of an action's disadvantage added to its target.")
+    normalise_rewards: bool = setting(
+        False, "Find the scale of both rewards, and centre the intrinsic one."
+    )
     normalise_errors: bool = setting(False, "Divide TD errors by their root mean square.")
     arm_0_share: Fraction = setting(0.0, "Share of a batch that trains arm 0, whoever played it.")
     learning_rate: Positive = setting(1e-4, "Adam's step size.")
     learning_rate_halving: Count = setting(
         0, "Updates after which it has halved, on its way to a tenth; 0 keeps it constant."
+    )
+    muon_step: NonNegative = setting(
+        0.0,
+        "Large matrices are trained by Muon, at this many times that rate; 0 leaves them to Adam.",
     )
     adam_epsilon: Positive = setting(1e-4, "Adam's epsilon.")
     max_gradient_norm: Positive = setting(40.0, "Clip, applied to each network separately.")
@@ -206,10 +251,7 @@ class Config(Section):
             ),
             "network.split needs an intrinsic reward, but intrinsic.reward is 'none'. "
             "Set network.split=false.": network.split and self.intrinsic.reward == "none",
-            "network.layer_norm adds the torso's output to the LSTM's, so network.torso_width "
-            "must equal network.lstm_width.": (
-                network.layer_norm and network.torso_width != network.lstm_width
-            ),
+            "arms.beta_ratio must be 0, or at least 1.": 0 < self.arms.beta_ratio < 1,
             "intrinsic.neighbours is more than intrinsic.memory_capacity.": (
                 self.intrinsic.neighbours > self.intrinsic.memory_capacity
             ),

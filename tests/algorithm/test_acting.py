@@ -37,7 +37,7 @@ def acted(networks):
     for t in range(TIME):
         inputs = observations[:, t], steps._make(x[t] for x in steps), EPSILON, uniform[t]
         before = state.core
-        state, completed, (q, _), _ = step(weights, state, *inputs)
+        state, completed, (q, *_), _ = step(weights, state, *inputs)
         history.append((completed, q, before))
     return observations, *jax.tree.map(lambda *x: np.stack(x), *history)
 
@@ -92,7 +92,7 @@ def test_the_intrinsic_stream_decides_when_the_extrinsic_is_flat():
     step = random_steps(0, (16,))._replace(arm=np.full(16, 31))
     observation, zeros = random_like(np.zeros((16, 4)), 0, scale=5), np.zeros(16, np.float32)
     state = initial_acting_state(networks, 16, {})
-    _, step, (q, _), _ = quick_jit(functools.partial(act, networks))(
+    _, step, (q, *_), _ = quick_jit(functools.partial(act, networks))(
         weights._replace(q=flat), state, observation, step, zeros, zeros
     )
     assert step.action.any()

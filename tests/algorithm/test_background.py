@@ -4,10 +4,10 @@ from dm_env import specs
 from helpers import debug_config, make_steps, quick_jit, random_like
 
 from agent57_acme.algorithm.acting import act, initial_acting_state
-from agent57_acme.algorithm.background import (
-    initial_background,
+from agent57_acme.algorithm.inputs import (
+    initial_statistics,
     subtract_background,
-    update_background,
+    update_statistics,
 )
 from agent57_acme.algorithm.learning import initial_learner_state, update
 from agent57_acme.algorithm.networks import Networks
@@ -22,9 +22,9 @@ NETWORKS = Networks(Spec(FRAME, specs.DiscreteArray(3)), CONFIG)
 def test_only_byte_images_have_a_background():
     parts = {"a": specs.Array((4,), np.uint8), "b": FRAME, "c": FRAME.replace(dtype=np.float32)}
     spec = Spec(parts, specs.DiscreteArray(3))
-    background = initial_background(spec, CONFIG.network)
+    background = initial_statistics(spec, CONFIG.network)
     assert list(background) == ["1"]
-    assert initial_background(spec, debug_config().network) == {}
+    assert initial_statistics(spec, debug_config().network) == {}
 
     observation = jax.tree.map(lambda x: x + 10, spec.blank_observation(2))
     centred = subtract_background({"1": background["1"] + 13}, observation)
@@ -35,9 +35,11 @@ def test_the_background_is_the_mean_so_far_and_later_forgets_slowly():
     background = {"0": np.full((1,), 99.0)}
     for updates, frames in enumerate([[10, 30], [250, 250], [0, 0]]):
         batch = np.array(frames, np.uint8).reshape(2, 1, 1)
-        background = update_background(background, batch, np.int32(updates))
+        background = update_statistics(NETWORKS.spec, background, batch, np.int32(updates))
     np.testing.assert_allclose(background["0"], (20 + 250 + 0) / 3, rtol=1e-6)
-    late = update_background(background, np.full((2, 1, 1), 190, np.uint8), np.int32(10**6))
+    late = update_statistics(
+        NETWORKS.spec, background, np.full((2, 1, 1), 190, np.uint8), np.int32(10**6)
+    )
     np.testing.assert_allclose(late["0"], 90 + 0.001 * 100, rtol=1e-6)
 
 

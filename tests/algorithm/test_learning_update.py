@@ -13,15 +13,10 @@ from helpers import (
     random_weights,
 )
 
-from agent57_acme.algorithm.learning import (
-    choose_transitions,
-    clip_each_network,
-    initial_learner_state,
-    learning_rate,
-    sequence_loss,
-    update,
-)
+from agent57_acme.algorithm.intrinsic import choose_transitions
+from agent57_acme.algorithm.learning import initial_learner_state, sequence_loss, update
 from agent57_acme.algorithm.loss import q_loss
+from agent57_acme.algorithm.optimisers import clip_each_network, learning_rate
 from agent57_acme.algorithm.steps import columns, unpack
 
 UNIFORM = np.ones(4, np.float32)
@@ -96,8 +91,9 @@ def test_each_network_is_clipped_alone():
 
 def test_transitions_come_from_every_position_and_pair_an_action_with_its_result():
     sequences = random_sequences(debug_networks(), 0, batch=2)  # Step 4 of the first is last.
-    sequences = sequences._replace(observation=np.arange(16).reshape(2, 8))
-    chosen = quick_jit(choose_transitions, static_argnums=2)(sequences, jax.random.PRNGKey(0), 100)
+    positions, steps = np.arange(16).reshape(2, 8), unpack(sequences.packed_steps)
+    choose = quick_jit(choose_transitions, static_argnums=3)
+    chosen = choose(positions, steps, jax.random.PRNGKey(0), 100)
     position = np.array(chosen.observation)
     assert set(position) == set(range(16)) - {7, 15}
     np.testing.assert_array_equal(chosen.next_observation, position + 1)

@@ -114,7 +114,7 @@ def numpy_error(predictor, target, observation):
 
 
 def test_rnd_normalises_by_unbiased_exponential_averages():
-    _, params, statistics, _ = random_weights(RND)
+    _, params, statistics, *_ = random_weights(RND)
     loss, errors = quick_jit(RND.intrinsic.loss), []
     for scale in (1, 3):
         batch = transitions(0, 16)._replace(next_observation=scale * familiar(scale, 16))
@@ -131,7 +131,7 @@ def test_rnd_normalises_by_unbiased_exponential_averages():
 
 
 def test_rnd_rewards_nothing_after_training_on_a_constant_screen():
-    _, params, statistics, _ = random_weights(RND)
+    _, params, statistics, *_ = random_weights(RND)
     batch = transitions(0, 16)._replace(next_observation=np.full((16, 4), 0.7, np.float32))
     _, (statistics, _) = quick_jit(RND.intrinsic.loss)(params, statistics, batch)
     reward, _ = reward_of(RND, params, statistics, batch.next_observation[None])

@@ -3,10 +3,10 @@ import numpy as np
 from dm_env import specs
 from helpers import debug_config
 
+from agent57_acme.algorithm.inputs import initial_statistics, standardise, update_statistics
 from agent57_acme.algorithm.intrinsic import IntrinsicReward
 from agent57_acme.algorithm.networks import Networks
 from agent57_acme.algorithm.spec import Spec
-from agent57_acme.algorithm.standardising import initial_moments, standardise, update_moments
 
 SPEC = Spec(
     {
@@ -25,7 +25,7 @@ BATCH = {  # [1, 2, ...]
 
 def moments(**settings):
     config = debug_config(overrides={"network.standardise_inputs": True, **settings})
-    return config, update_moments(SPEC, initial_moments(SPEC, config.network), BATCH, 0)
+    return config, update_statistics(SPEC, initial_statistics(SPEC, config.network), BATCH, 0)
 
 
 def test_numbers_of_any_scale_and_categories_become_deviations_and_frames_stay():
@@ -54,6 +54,6 @@ def test_plug_ins_get_plain_observations():
 
 def test_the_largest_float_leaves_the_moments_finite():
     sentinel = BATCH | {"metres": np.full((1, 2, 2), np.finfo(np.float32).max)}
-    background = update_moments(SPEC, moments()[1], sentinel, 1)
+    background = update_statistics(SPEC, moments()[1], sentinel, 1)
     assert np.isfinite(standardise(SPEC, background, BATCH)["metres"]).all()
     assert all(np.isfinite(part).all() for part in background.values())
