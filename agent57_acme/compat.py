@@ -46,13 +46,14 @@ def require_stack() -> None:
         )
     install()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    exempt_from_proxy("localhost")
+    exempt_from_proxy("localhost:")  # For the servers that Acme's own layouts start.
 
 
-def exempt_from_proxy(host: str) -> None:
+def exempt_from_proxy(address: str) -> None:
     """gRPC would otherwise send even a run's own traffic through a site's HTTP proxy."""
+    host = address.partition(":")[0]
     exempt = os.environ.get(_NO_PROXY) or os.environ.get("no_proxy", "")
-    if host not in exempt.split(","):
+    if host not in ("unix", *exempt.split(",")):
         os.environ[_NO_PROXY] = f"{host},{exempt}".rstrip(",")
 
 

@@ -1,10 +1,12 @@
 """A run as a plain Launchpad program, for those who call `lp.launch` themselves."""
 
+import atexit
 import functools
 import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from agent57_acme import sockets
 from agent57_acme.config import Config
 from agent57_acme.config.loading import replace
 from agent57_acme.distributed.job import Job
@@ -42,4 +44,6 @@ def make_program(
     plan, spec, lines = check_run(make_plan(config), make_batch, directory, estimate_memory)
     spec = directory.claim(plan.config, spec)
     print(*lines, sep="\n", flush=True)
-    return build_program(Job(plan, spec, make_batch, directory))
+    folder = sockets.private_folder()
+    atexit.register(folder.cleanup)  # Launchpad's own exit handler first waits for the nodes.
+    return build_program(Job(plan, spec, make_batch, directory, sockets.address_in(folder.name)))

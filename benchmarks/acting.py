@@ -57,7 +57,7 @@ def actor_process(game: str, presets: str, seconds: float) -> Results:
     networks = networks_for(game, presets, _OVERRIDES)
     config, builder = networks.config, Agent57Builder(networks.config)
     size = config.actor.environments
-    client = reverb.Client(f"localhost:{here.recv()}")
+    client = reverb.Client(here.recv())
     actor = builder.make_batched_actor(
         np.random.default_rng(0),
         networks,
@@ -89,7 +89,7 @@ def actor_process(game: str, presets: str, seconds: float) -> Results:
     }
 
 
-def _serve(game: str, presets: str, port: Connection) -> None:
+def _serve(game: str, presets: str, pipe: Connection) -> None:
     from agent57_acme.acme_api.builder import Agent57Builder
     from agent57_acme.distributed.channels import Broadcast
     from agent57_acme.distributed.weights import WEIGHTS_TABLE, WeightPublisher
@@ -101,7 +101,7 @@ def _serve(game: str, presets: str, port: Connection) -> None:
     server = PrivateServer([*tables, Broadcast.table(WEIGHTS_TABLE)])
     weights = jax.jit(networks.init)(jax.random.PRNGKey(0))
     publisher = WeightPublisher(server.make_client(), networks)
-    port.send(server.port)
+    pipe.send(server.address)
     while True:
         publisher.offer(lambda: weights)
         time.sleep(0.1)

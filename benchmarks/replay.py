@@ -38,7 +38,7 @@ def in_reverb(game: str, presets: str, seconds: float) -> Results:
     process = spawn.Process(target=_serve, args=(networks.config, there), daemon=True)
     process.start()
     blocks, builder = _play(networks), Agent57Builder(networks.config)
-    client, server = reverb.Client(f"localhost:{here.recv()}"), psutil.Process(process.pid)
+    client, server = reverb.Client(here.recv()), psutil.Process(process.pid)
     writer = builder.make_adder(client).writer
     memory, began = server.memory_info().rss, time.process_time()
     served = [_cpu_seconds(server)]
@@ -161,12 +161,12 @@ def _play(networks: Networks) -> list[Block]:
     ]
 
 
-def _serve(config: Config, port: Connection) -> None:
+def _serve(config: Config, pipe: Connection) -> None:
     from agent57_acme.acme_api.builder import Agent57Builder
     from agent57_acme.distributed.channels import Broadcast
     from agent57_acme.replay.reverb_server import PrivateServer
 
     tables = Agent57Builder(config).make_replay_tables(None)
     server = PrivateServer([*tables, Broadcast.table("weights")])
-    port.send(server.port)
-    port.recv()
+    pipe.send(server.address)
+    pipe.recv()

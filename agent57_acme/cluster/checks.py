@@ -1,57 +1,80 @@
 """Asks each other host, before anything starts, whether it can take part."""
 
-import functools
-import json
-import subprocess
-from concurrent.futures import ThreadPoolExecutor
+import contextlib
+import tempfile
+import time
 
+from agent57_acme import sockets
 from agent57_acme.algorithm.spec import Spec
+from agent57_acme.cluster.connection import START_SECONDS, Connection, LocalEnd
 from agent57_acme.cluster.file import Cluster, Host
-from agent57_acme.cluster.ssh import START_SECONDS, ssh_command
 from agent57_acme.cluster.wire import Message, make_request
 from agent57_acme.config import Config
 from agent57_acme.errors import InputError
 
 _SSH_FAILED = 255
+_HOSTS_AT_ONCE = 32
+_POLL_SECONDS = 0.05
 
 
 def check_hosts(cluster: Cluster, config: Config, spec: Spec, resuming: bool) -> list[str]:
     """Returns start-up lines. Raises if a host is unfit, or a new run cannot reach one."""
-    request = make_request(config, spec) | {"nodes": [], "address": ""}
-    check = functools.partial(_check_host, cluster, request, resuming)
-    with ThreadPoolExecutor(32) as pool:  # Its threads have ended before any node is forked.
-        lines = list(pool.map(check, cluster.hosts))
+    request, lines = make_request(config, spec) | {"nodes": []}, []
+    with sockets.private_folder() as folder:
+        here = LocalEnd(cluster.replay_address(folder), folder)
+        with sockets.listen(here.replay_address, cluster.interface):  # It stands in for replay.
+            for first in range(0, len(cluster.hosts), _HOSTS_AT_ONCE):
+                with contextlib.ExitStack() as cleanup:
+                    hosts = cluster.hosts[first : first + _HOSTS_AT_ONCE]
+                    checks = [_Check(cluster, host, request, here, cleanup) for host in hosts]
+                    while not all([check.has_ended() for check in checks]):  # noqa: C419 (ask all)
+                        time.sleep(_POLL_SECONDS)
+                    lines += [check.verdict(resuming) for check in checks]
     if cluster.interface:
         lines.append(f"Reverb is open, with no authentication, to all on {cluster.interface}.")
     return lines
 
 
-def _check_host(cluster: Cluster, request: Message, resuming: bool, host: Host) -> str:
-    try:
-        answer = subprocess.run(
-            ssh_command(cluster, host),
-            input=json.dumps(request) + "\n",
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=START_SECONDS,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise InputError(f"Cannot run ssh for host '{host.name}': {error}") from error
-    messages = [json.loads(x) for x in answer.stdout.splitlines() if x.startswith('{"')]
-    detail = " ".join(answer.stderr.splitlines()[-2:])
-    if answer.returncode == _SSH_FAILED and resuming:
+class _Check:
+    def __init__(
+        self,
+        cluster: Cluster,
+        host: Host,
+        request: Message,
+        here: LocalEnd,
+        cleanup: contextlib.ExitStack,
+    ) -> None:
+        self._host, self._log = host, cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        try:
+            self._connection = Connection(cluster, host, request, here, self._log)
+        except OSError as error:
+            raise InputError(f"Cannot run ssh for host '{host.name}': {error}") from error
+        cleanup.callback(self._connection.close)
+        self._answer: Message = {}
+
+    def has_ended(self) -> bool:
+        connection = self._connection
+        exited = connection.ssh.poll() is not None
+        for message in connection.exchange(_POLL_SECONDS):
+            self._answer |= message
+        if connection.wire.silence > START_SECONDS:
+            self._answer["refused"] = f"it did not answer within {START_SECONDS:g} s."
+        return exited or "refused" in self._answer
+
+    def verdict(self, resuming: bool) -> str:
+        host = self._host
+        if refusal := self._answer.get("refused"):
+            raise InputError(f"Host '{host.name}' is refused: {refusal}")
+        if cores := self._answer.get("cores"):
+            players = f"{host.actors} actors and {host.evaluators} evaluators"
+            return f"{host.name}: {players} on {cores} cores."
+        self._log.seek(0)
+        detail = " ".join(self._log.read().decode(errors="replace").splitlines()[-2:])
+        if self._connection.ssh.returncode != _SSH_FAILED:
+            raise InputError(
+                f"Host '{host.name}' cannot run agent57_acme with {host.python}: {detail} Install "
+                "this version there, and give its `python` in the cluster file."
+            )
+        if not resuming:
+            raise InputError(f"Cannot reach host '{host.name}' over SSH: {detail}")
         return f"Warning: cannot reach {host.name} ({detail}). It will join when it is back."
-    if answer.returncode == _SSH_FAILED:
-        raise InputError(f"Cannot reach host '{host.name}' over SSH: {detail}")
-    if not messages:
-        raise InputError(
-            f"Host '{host.name}' cannot run agent57_acme with {host.python}: {detail} Install "
-            "this version there, and give its `python` in the cluster file."
-        )
-    if refusal := messages[-1].get("refused"):
-        raise InputError(f"Host '{host.name}' is refused: {refusal}")
-    return (
-        f"{host.name}: {host.actors} actors and {host.evaluators} evaluators on "
-        f"{messages[-1]['cores']} cores."
-    )

@@ -7,6 +7,7 @@ import psutil
 import pydantic
 from pydantic import BaseModel, ConfigDict, Field
 
+from agent57_acme import sockets
 from agent57_acme.agent.protocols import node_name
 from agent57_acme.config import Config
 from agent57_acme.config.loading import read_toml, replace
@@ -54,10 +55,15 @@ class Cluster(_Table):
             actor, evaluator = actor + host.actors, evaluator + host.evaluators
         return placed
 
-    def replay_host(self) -> str:
-        """Returns the address of this host at which Reverb can be reached."""
+    def replay_address(self, folder: str) -> str:
+        """Returns a free port on `interface`, or else a Unix socket in the private `folder`."""
         if not self.interface:
-            return "localhost"
+            return sockets.address_in(folder)
+        with socket.socket() as unused:
+            unused.bind((self.interface_address(), 0))
+            return "{}:{}".format(*unused.getsockname())
+
+    def interface_address(self) -> str:
         interfaces = psutil.net_if_addrs()
         if self.interface not in interfaces:
             hint = nearest(self.interface, interfaces)
@@ -81,5 +87,6 @@ def load_cluster(path: str) -> Cluster:
     for host in cluster.hosts:
         if not host.actors + host.evaluators:
             raise InputError(f"In '{path}', host '{host.name}' has no actors and no evaluators.")
-    cluster.replay_host()
+    if cluster.interface:
+        cluster.interface_address()
     return cluster

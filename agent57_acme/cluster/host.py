@@ -7,43 +7,64 @@ import json
 import os
 import signal
 import sys
-from pathlib import Path
+import time
 
 import tomli
 
-from agent57_acme import compat, machine
+from agent57_acme import compat, machine, sockets
 from agent57_acme.agent.protocols import is_actor
 from agent57_acme.algorithm.networks import Networks
 from agent57_acme.algorithm.spec import Spec
 from agent57_acme.children import call_in_child
-from agent57_acme.cluster.wire import SILENCE_SECONDS, Message, Wire, identity
+from agent57_acme.cluster.wire import SILENCE_SECONDS, Wire, identity
 from agent57_acme.config import Config, load_config
+from agent57_acme.descendants import ending_with_this_process
 from agent57_acme.environments.registry import batch_factory, deferred_batch_factory
 from agent57_acme.errors import InputError, RunFailure
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.plan import Plan
 from agent57_acme.runs.spec_file import continued_spec, spec_from_json
 
+_POLL_SECONDS = 0.05
+
 
 def main() -> None:
     request = json.loads(sys.stdin.buffer.readline())
     wire = Wire(os.dup(0), os.dup(1))
     os.dup2(2, 1)  # Whatever libraries print goes to the log.
-    address = request["address"]
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     try:
         _check_identity(request["identity"])
         compat.require_stack()
         config = load_config("", tomli.loads(request["config"]))
-        spec = call_in_child(_check_here, config, spec_from_json(request["spec"]))
-        if request["nodes"]:
-            _serve(wire, request, config, spec)
-        else:
-            wire.send(cores=machine.available_cores())
-    except InputError as error:
+        with sockets.private_folder() as folder, ending_with_this_process(folder):
+            address = _reach_replay(wire, folder)
+            spec = call_in_child(_check_here, config, spec_from_json(request["spec"]))
+            if request["nodes"]:
+                _serve(wire, request["nodes"], address, config, spec)
+            else:
+                _check_reachable(address)
+                wire.send(cores=machine.available_cores())
+    except (InputError, RunFailure) as error:
         wire.send(refused=str(error))
-    finally:
-        if address.startswith("unix:"):
-            Path(address.removeprefix("unix:")).unlink(missing_ok=True)
+
+
+def _reach_replay(wire: Wire, folder: str) -> str:
+    """Offers a place for a tunnel's end, and returns the address that the launcher then gives."""
+    wire.send(tunnel_end=sockets.address_in(folder))
+    while not wire.closed and wire.silence < SILENCE_SECONDS:
+        time.sleep(_POLL_SECONDS)
+        for message in wire.exchange(_POLL_SECONDS):
+            if "address" in message:
+                return message["address"]
+    sys.exit(1)
+
+
+def _check_reachable(address: str) -> None:
+    try:
+        sockets.try_connecting(address, SILENCE_SECONDS)
+    except OSError as error:
+        raise InputError(f"it cannot connect to replay at {address} ({error}).") from error
 
 
 def _check_identity(theirs: dict[str, str]) -> None:
@@ -68,16 +89,15 @@ def _check_here(config: Config, expected: Spec) -> Spec:
     return spec
 
 
-def _serve(wire: Wire, request: Message, config: Config, spec: Spec) -> None:
+def _serve(wire: Wire, names: list[str], address: str, config: Config, spec: Spec) -> None:
     from agent57_acme.distributed import job, program, supervisor
 
-    names, cores = request["nodes"], machine.available_cores()
-    actors = sum(map(is_actor, names))
+    cores, actors = machine.available_cores(), sum(map(is_actor, names))
     plan = Plan(config, False, cores, actors, len(names) - actors)
-    compat.exempt_from_proxy(request["address"].rpartition(":")[0])
+    compat.exempt_from_proxy(address)
     no_disk = RunDirectory(os.devnull)  # Only the launching host's nodes use the directory.
-    built = program.build_program(job.Job(plan, spec, deferred_batch_factory(config.env), no_disk))
-    nodes = program.bind(built, request["address"])
+    make_batch = deferred_batch_factory(config.env)
+    nodes = program.bind(program.build_program(job.Job(plan, spec, make_batch, no_disk, address)))
     here = supervisor.Supervisor(
         {name: nodes[name] for name in names},
         config.run,
@@ -85,7 +105,6 @@ def _serve(wire: Wire, request: Message, config: Config, spec: Spec) -> None:
         None,
         lambda line: wire.send(notice=line),
     )
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     wire.send(cores=cores)
     try:
         for elapsed in supervisor.ticks():

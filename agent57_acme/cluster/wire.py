@@ -22,7 +22,7 @@ def identity() -> dict[str, str]:
 
 
 def make_request(config: Config, spec: Spec) -> Message:
-    """Returns the first message to another host, but for its `nodes` and replay's `address`."""
+    """Returns the first message to another host, but for its `nodes`."""
     return {"identity": identity(), "config": to_toml(config), "spec": spec_to_json(spec)}
 
 

@@ -8,6 +8,7 @@ from agent57_acme import machine
 from agent57_acme.algorithm.networks import Networks
 from agent57_acme.algorithm.spec import Spec
 from agent57_acme.environments.batch import BatchFactory
+from agent57_acme.environments.games import is_atari
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.plan import Plan
 
@@ -18,13 +19,14 @@ class Job:
     spec: Spec
     make_batch: BatchFactory
     directory: RunDirectory
-    interface: str = "lo"  # The only one on which Reverb listens.
+    replay_address: str
+    interface: str = ""  # The only one on which Reverb listens, if its address is a TCP port.
 
     @property
     def actor_threads(self) -> int:
-        """Emulator threads of one actor: one, or its share of the cores if it acts on a GPU."""
+        """The cores that one actor's environments may use. Atari beside CPU inference gets one."""
         plan = self.plan
-        if plan.config.actor.device == "cpu":
+        if plan.config.actor.device == "cpu" and is_atari(plan.config.env.name):
             return 1
         return max(plan.cores // max(plan.actors_here, 1), 1)
 

@@ -26,16 +26,14 @@ class OtherHost(Protocol):
     def close(self) -> None: ...
 
 
-def launch(
-    job: Job, replay_address: str, hosts: Sequence[OtherHost], signalled: Callable[[], bool]
-) -> None:
+def launch(job: Job, hosts: Sequence[OtherHost], signalled: Callable[[], bool]) -> None:
     """Runs until the coordinator ends, and leaves no process. Tells it to stop once `signalled`.
 
     Raises:
         RunFailure, InputError: if a node fails for good. The learner first gets to save.
     """
     elsewhere = {name for host in hosts for name in host.nodes}
-    nodes = bind(build_program(job), replay_address)
+    nodes = bind(build_program(job))
     here = {name: node for name, node in nodes.items() if name not in elsewhere}
     directory = job.directory
     supervisor = Supervisor(

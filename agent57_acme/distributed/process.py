@@ -19,6 +19,7 @@ from typing import Any, NoReturn
 import setproctitle
 from launchpad.launch.worker_manager import WorkerManager
 
+from agent57_acme import descendants
 from agent57_acme.children import die_with
 from agent57_acme.distributed.pulse import Pulse
 from agent57_acme.errors import InputError, RunFailure
@@ -72,9 +73,8 @@ class NodeProcess:
 
     def kill(self) -> None:
         """Also ends what the node's environments have started."""
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGKILL)
         self.process.kill()
+        descendants.kill_node(self.process.pid)
         self.process.join()
 
     def _describe(self, cause: str, last_words: str = "") -> str:
@@ -91,6 +91,7 @@ class NodeProcess:
         status = _CRASHED
         try:
             die_with(parent)
+            descendants.mark_as_node()
             if self.name != "coordinator":  # It must stay in the terminal's foreground.
                 os.setpgrp()
             setproctitle.setproctitle(title)

@@ -4,7 +4,6 @@ from typing import Any
 
 import launchpad as lp
 from absl import flags
-from launchpad import address as lp_address
 
 from agent57_acme.agent.protocols import node_name
 from agent57_acme.distributed.coordinator import CoordinatorNode
@@ -26,7 +25,7 @@ def build_program(job: Job) -> lp.Program:
     return program
 
 
-def bind(program: lp.Program, replay_address: str) -> dict[str, Any]:
+def bind(program: lp.Program) -> dict[str, Any]:
     """Does for each node what `lp.launch` would, and returns the nodes by name."""
     flags.FLAGS(["agent57", "--lp_termination_notice_secs=-1"])
     nodes = {}
@@ -36,15 +35,5 @@ def bind(program: lp.Program, replay_address: str) -> dict[str, Any]:
             node.launch_context.initialize(lp.LaunchType.LOCAL_MULTI_PROCESSING, None, lambda: None)
             for handle in node.input_handles:
                 handle.connect(node, label)
-            for address in node.addresses:  # Only replay has one.
-                address.bind(_FixedAddress(replay_address))
             nodes[node_name(label, number) if label in ("actor", "evaluator") else label] = node
     return nodes
-
-
-class _FixedAddress(lp_address.AbstractAddressBuilder):
-    def __init__(self, address: str) -> None:
-        self._address = address
-
-    def build(self) -> str:
-        return self._address

@@ -24,12 +24,23 @@ from agent57_acme.replay.reverb_server import PrivateServer
 from agent57_acme.replay.reverb_table import ratio_limiter
 
 
+class _FixedAddress(lp.Address):
+    """Ignores the TCP port that `lp.launch` assigns."""
+
+    def __init__(self, address: str) -> None:
+        super().__init__()
+        self._fixed = address
+
+    def resolve(self) -> str:
+        return self._fixed
+
+
 class ReplayNode(lp.ReverbNode):
-    """Refuses strangers, restores saved replay, and outlasts a stop signal until all is saved."""
+    """Serves in private, restores saved replay, and outlasts a stop signal until all is saved."""
 
     def __init__(self, job: Job) -> None:
         super().__init__(self._make_tables)
-        self._job = job
+        self._job, self._address = job, _FixedAddress(job.replay_address)
         self._server: PrivateServer | None = None
 
     def run(self) -> None:
@@ -39,7 +50,7 @@ class ReplayNode(lp.ReverbNode):
                 directory.saved_replay(self._job.plan.config).restore(self._restore)
             )
         server = self._server or self._serve(None)
-        client = reverb.Client(self.reverb_address.resolve())
+        client = server.make_client()
         while not lp.wait_for_stop(1.0):
             client.server_info()
             beat()
@@ -58,9 +69,9 @@ class ReplayNode(lp.ReverbNode):
         return count
 
     def _serve(self, restore_from: Path | None) -> PrivateServer:
-        job, port = self._job, lp.get_port_from_address(self.reverb_address.resolve())
+        job, tables = self._job, self._make_tables()
         scratch = job.directory.saved_replay(job.plan.config).scratch
-        return PrivateServer(self._make_tables(), port, job.interface, scratch, restore_from)
+        return PrivateServer(tables, job.replay_address, job.interface, scratch, restore_from)
 
     def _make_tables(self) -> list[reverb.Table]:
         config = self._job.plan.config

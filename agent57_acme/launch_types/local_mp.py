@@ -5,13 +5,14 @@ The Acme stack is imported inside the functions, so that bad input is refused wi
 
 from collections.abc import Callable, Sequence
 
-from agent57_acme import compat, machine
+from agent57_acme import compat, machine, sockets
 from agent57_acme.agent.protocols import is_actor
 from agent57_acme.algorithm.networks import Networks
 from agent57_acme.algorithm.spec import Spec
 from agent57_acme.children import call_in_child
 from agent57_acme.cluster.file import Cluster
 from agent57_acme.config import Config
+from agent57_acme.descendants import ending_with_this_process
 from agent57_acme.environments.registry import batch_factory, deferred_batch_factory
 from agent57_acme.replay.layout import compressed_block_bytes
 from agent57_acme.runs import memory
@@ -46,6 +47,7 @@ def estimate_memory(plan: Plan, networks: Networks) -> memory.Estimate:
     return memory.on_host(plan, networks, per_block, processes)
 
 
+@ending_with_this_process()
 def check(config: Config, directory: RunDirectory, cluster: Cluster | None) -> CheckedRun:
     compat.require_stack()
     if not cluster:
@@ -66,21 +68,20 @@ def start(
     cluster: Cluster | None,
     signalled: Callable[[], bool],
 ) -> None:
-    import portpicker
-
+    from agent57_acme.cluster.connection import LocalEnd
     from agent57_acme.cluster.ssh import SshHost
     from agent57_acme.distributed.job import Job
     from agent57_acme.distributed.launcher import launch
 
-    host = cluster.replay_host() if cluster else "localhost"
-    compat.exempt_from_proxy(host)
-    address = f"{host}:{portpicker.pick_unused_port()}"
-    interface, hosts = "", []
-    if cluster:
-        interface, numbers = cluster.interface, range(len(cluster.hosts))
-        hosts = [SshHost(cluster, n, plan.config, spec, address, directory) for n in numbers]
-    job = Job(plan, spec, deferred_batch_factory(plan.config.env), directory, interface or "lo")
-    launch(job, address, hosts, signalled)
+    with sockets.private_folder() as folder, ending_with_this_process(folder):
+        address, interface, hosts = sockets.address_in(folder), "", []
+        if cluster:
+            address, interface = cluster.replay_address(folder), cluster.interface
+            compat.exempt_from_proxy(address)
+            here, numbers = LocalEnd(address, folder), range(len(cluster.hosts))
+            hosts = [SshHost(cluster, n, plan.config, spec, here, directory) for n in numbers]
+        make_batch = deferred_batch_factory(plan.config.env)
+        launch(Job(plan, spec, make_batch, directory, address, interface), hosts, signalled)
 
 
 def _check_this_host(config: Config, directory: RunDirectory, elsewhere: list[str]) -> CheckedRun:

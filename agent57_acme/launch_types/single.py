@@ -7,6 +7,7 @@ from agent57_acme.algorithm.networks import Networks
 from agent57_acme.algorithm.spec import Spec
 from agent57_acme.cluster.file import Cluster
 from agent57_acme.config import Config
+from agent57_acme.descendants import ending_with_this_process
 from agent57_acme.environments.registry import batch_factory
 from agent57_acme.errors import InputError
 from agent57_acme.replay.layout import block_shapes, count_bytes
@@ -32,6 +33,7 @@ def estimate_memory(plan: Plan, networks: Networks) -> memory.Estimate:
     return memory.on_host(plan, networks, per_block, processes=1)
 
 
+@ending_with_this_process()
 def check(config: Config, directory: RunDirectory, cluster: Cluster | None) -> CheckedRun:
     if cluster:
         raise InputError("--cluster needs --launch local_mp, since 'single' is one process.")
@@ -40,6 +42,7 @@ def check(config: Config, directory: RunDirectory, cluster: Cluster | None) -> C
     return check_run(make_plan(config), make_batch, directory, estimate_memory)
 
 
+@ending_with_this_process()
 def start(
     plan: Plan,
     spec: Spec,

@@ -1,82 +1,109 @@
-"""A Reverb server that only this host can reach, or only one named network.
+"""A Reverb server that only its owner can reach, or only one named network.
 
-Reverb listens on every interface, has no authentication and offers no setting for either.
+Reverb always opens a TCP port on every interface, and has no authentication. So its port is kept
+unreachable while the server starts, and its listening socket is then replaced with ours.
 """
 
 import contextlib
-import ipaddress
+import ctypes
+import os
+import re
 import socket
+import struct
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import psutil
 import reverb
 
-_ACCEPT_SECONDS = 0.05  # For gRPC to accept what was queued before the restriction.
+from agent57_acme import sockets
+
+_SO_ATTACH_FILTER, _SO_ATTACH_REUSEPORT_CBPF, _EPOLL_CTL_ADD = 26, 51, 1  # From Linux's headers.
+_RETURN_ZERO = struct.pack("HBBI", 0x06, 0, 0, 0)  # A whole BPF program.
+_EPOLL_ENTRY = re.compile(r"^tfd:\s*(\d+) events:\s*(\w+) data:\s*(\w+)", re.MULTILINE)
 
 
 class PrivateServer:
     def __init__(
         self,
         tables: Sequence[reverb.Table],
-        port: int | None = None,
-        interface: str = "lo",
+        address: str | None = None,
+        interface: str = "",
         save_to: Path | None = None,
         restore_from: Path | None = None,
     ) -> None:
-        with tempfile.TemporaryDirectory() as unused:  # Reverb's default would be left behind.
-            checkpointer = reverb.checkpointers.DefaultCheckpointer(
-                str(save_to or unused), "", restore_from and str(restore_from)
-            )
-            self._server = reverb.Server(tables, port, checkpointer)
-        self.port: int = self._server.port
-        try:
-            restrict_to_interface(self.port, interface)
-        except BaseException:
-            self.stop()
-            raise
+        """Serves at `address`, or else at a Unix socket in a private folder of its own."""
+        with contextlib.ExitStack() as cleanup:
+            folder = None if address else cleanup.enter_context(sockets.private_folder())
+            self.address = address or sockets.address_in(str(folder))
+            # Reverb's default folder for checkpoints would be left behind.
+            with tempfile.TemporaryDirectory() as unused, _unreachable_port() as port:
+                checkpointer = reverb.checkpointers.DefaultCheckpointer(
+                    str(save_to or unused), "", restore_from and str(restore_from)
+                )
+                server = reverb.Server(tables, port.getsockname()[1], checkpointer)
+                cleanup.callback(server.stop)
+                with sockets.listen(self.address, interface) as listener:
+                    _replace_listeners(port, listener)
+            self._cleanup = cleanup.pop_all()
 
     def make_client(self) -> reverb.Client:
-        return reverb.Client(f"localhost:{self.port}")
+        return reverb.Client(self.address)
 
     def stop(self) -> None:
         """Also frees the tables and their threads, which last as long as Reverb's object."""
-        if hasattr(self, "_server"):
-            self._server.stop()
-            del self._server
-
-
-def restrict_to_interface(port: int, interface: str) -> None:
-    """Binds this process's listeners on `port`, and drops other hosts already connected."""
-    listeners = [c for c in _connections(port) if c.status == psutil.CONN_LISTEN]
-    if not listeners:
-        raise RuntimeError(f"Cannot find Reverb's socket on port {port} to keep it private.")
-    for listener in listeners:
-        with _borrow(listener) as listening:
-            listening.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, interface.encode())
-    time.sleep(_ACCEPT_SECONDS)
-    for connection in _connections(port):
-        if connection.raddr and not _is_local(connection):
-            with contextlib.suppress(OSError), _borrow(connection) as stranger:
-                stranger.shutdown(socket.SHUT_RDWR)
-
-
-def _connections(port: int) -> list[Any]:
-    return [c for c in psutil.Process().net_connections("tcp") if c.laddr.port == port]
+        self._cleanup.close()
 
 
 @contextlib.contextmanager
-def _borrow(connection: Any) -> Iterator[socket.socket]:
-    with socket.fromfd(connection.fd, connection.family, connection.type) as duplicate:
-        yield duplicate
+def _unreachable_port() -> Iterator[socket.socket]:
+    """Yields a socket that takes all traffic to its port, even once gRPC shares it, and drops it.
+
+    As a filter, a result of zero drops a packet. Among sockets that share a port, it picks the
+    first.
+    """
+    instructions = ctypes.create_string_buffer(_RETURN_ZERO)
+    program = struct.pack("HP", 1, ctypes.addressof(instructions))
+    both = socket.has_dualstack_ipv6()  # Only sockets of the same kind share, so follow gRPC.
+    with socket.socket(socket.AF_INET6 if both else socket.AF_INET) as guard:
+        if both:
+            guard.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
+        guard.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, program)
+        guard.bind(("", 0))
+        guard.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+        guard.listen()
+        guard.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_REUSEPORT_CBPF, program)
+        yield guard
 
 
-def _is_local(connection: Any) -> bool:
-    peer = connection.raddr.ip
-    return (
-        peer == connection.laddr.ip
-        or ipaddress.ip_address(peer.removeprefix("::ffff:")).is_loopback
-    )
+def _replace_listeners(guard: socket.socket, listener: socket.socket) -> None:
+    """Puts `listener` under each descriptor with which gRPC listens on the port of `guard`."""
+    descriptors = [
+        each.fd
+        for each in psutil.Process().net_connections("tcp")
+        if each.laddr.port == guard.getsockname()[1]
+        and each.status == psutil.CONN_LISTEN
+        and each.fd != guard.fileno()
+    ]
+    if not descriptors:
+        raise RuntimeError("Cannot find Reverb's listening socket, to keep the server private.")
+    listener.setblocking(False)
+    for descriptor in descriptors:
+        replaced = os.dup(
+            descriptor
+        )  # Closing it will erase its epoll entries, so copy them first.
+        os.dup2(listener.fileno(), descriptor, inheritable=False)
+        _copy_epoll_entries(descriptor)
+        with socket.socket(fileno=replaced) as tcp:
+            tcp.shutdown(socket.SHUT_RD)  # It stops listening even if a fork holds a copy.
+
+
+def _copy_epoll_entries(descriptor: int) -> None:
+    """Has every epoll that watched the earlier socket at `descriptor` watch the present one."""
+    for info in Path("/proc/self/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # It has been closed meanwhile.
+            for watched, events, data in _EPOLL_ENTRY.findall(info.read_text()):
+                if int(watched) == descriptor:
+                    event = struct.pack("=IQ", int(events, 16), int(data, 16))
+                    ctypes.CDLL(None).epoll_ctl(int(info.name), _EPOLL_CTL_ADD, descriptor, event)

@@ -48,7 +48,7 @@ class OnReverb:
         table = reverb_table.make_replay_table(self._config, limiter)
         scratch, adapted = (Path(cleanup.enter_context(TemporaryDirectory())) for _ in range(2))
         self.restored = saved and reverb_files.adapt_checkpoint(saved, [table], adapted)
-        self._server = reverb_server.PrivateServer([table], None, "lo", scratch, saved and adapted)
+        self._server = reverb_server.PrivateServer([table], None, "", scratch, saved and adapted)
         self.save = lambda to: reverb_files.write_reverb_replay(self._server.make_client(), to)
         cleanup.callback(self._server.stop)
         self._writer_class, client = reverb_table.ReverbWriter, self._server.make_client()

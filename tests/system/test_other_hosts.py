@@ -30,14 +30,21 @@ class Site:
         os.makedirs("/run/sshd", exist_ok=True)
         known = shell.folder / "known_hosts"
         known.write_text(f"* {key.with_suffix('.pub').read_text()}")
-        self._ssh_options = ["-F", "none", "-i", str(key), "-o", f"UserKnownHostsFile={known}"]
+        habits = shell.folder / "ssh_config"  # Settings that a user may have for other work.
+        habits.write_text(
+            "RemoteCommand tmux\nLocalForward 8888 localhost:8888\nRequestTTY force\n"
+        )
+        self._ssh_options = ["-F", str(habits), "-i", str(key), "-o", f"UserKnownHostsFile={known}"]
         variables = " ".join(f"{n}={shell.environment[n]}" for n in ("XDG_CACHE_HOME", "HOME"))
         # GatewayPorts would open a forwarded TCP port to everyone.
         options = [f"AuthorizedKeysFile={key}.pub", "StrictModes=no", "GatewayPorts=yes"]
         options += ["PidFile=none", "UsePAM=yes", f"SetEnv={variables}"]
+        self._sshd = (SSHD, "-De", "-f", "/dev/null", "-h", key, *(f"-o{o}" for o in options))
         for host in self.workers:
-            daemon = (SSHD, "-De", "-f", "/dev/null", "-h", key, *(f"-o{o}" for o in options))
-            shell.start(*host.enter, *daemon).wait_until(host.listening_ports, seconds=30)
+            self.serve_ssh(host)
+
+    def serve_ssh(self, host, *options):
+        self._shell.start(*host.enter, *self._sshd, *options).wait_until(host.listening_ports, 30)
 
     def train(self, *arguments, hosts=None, **settings):
         hosts = hosts or [{"name": host.address, "actors": 1} for host in self.workers]
@@ -81,8 +88,7 @@ def test_three_hosts_learn_in_private_while_one_is_cut_off_and_comes_back(site):
     task = ("--env", "random_coin", "--config", "small", "--set", "env.options.side=6")
     command = site.train(*task, "evaluation.share=0.1", "run.log_seconds=1").wait_for_update(run)
     command.wait_until(lambda: command.stdout.count("has joined") == 2)
-    assert len(site.head.listening_ports()) == 1
-    assert not any(site.open_ports(host) for host in (site.head, steady))
+    assert (site.head.listening_ports(), steady.listening_ports()) == (set(), {22})
 
     unlucky.set_link("down")
     command.wait_until(lambda: f"Host {unlucky.address} is lost" in command.stdout)
@@ -140,6 +146,9 @@ def test_an_unfit_host_is_refused_before_anything_is_written(site):
     ]:
         site.train(*DEBUG, hosts=[host | {"actors": 1}]).expect_refusal(host["name"], phrase)
         assert not contents(site.run.path)
+    site.serve_ssh(site.stranger, "-oAllowTcpForwarding=no")
+    hosts = [{"name": site.stranger.address, "actors": 1}]
+    site.train(*DEBUG, hosts=hosts).expect_refusal("does not forward", "AllowTcpForwarding")
 
 
 def test_the_example_cluster_file_places_every_node_once():
