@@ -1,4 +1,4 @@
-"""Lets Acme 0.4.0, Reverb and Launchpad run on today's JAX and on conda's Python.
+"""Lets Acme 0.4.0, Reverb and Launchpad run on today's JAX and NumPy, and on conda's Python.
 
 `agent57_acme_compat.pth` calls `install` as the interpreter starts, because a node of Acme's
 `DistributedLayout` imports Acme before any code of ours. Until one of those libraries is
@@ -20,6 +20,8 @@ class _BeforeImport:
     def find_spec(name: str, path: object = None, target: object = None) -> None:
         if name in _NEEDS_LIBPYTHON:
             _load_libpython()
+        elif name == "acme":
+            _restore_numpy_names()
         elif name == "rlax" and "tensorflow" in sys.modules:
             _load_probability_without_tensorflow()
         elif name in _NEEDS_OLD_JAX:
@@ -33,13 +35,17 @@ def install() -> None:
         sys.meta_path.insert(0, _BeforeImport)
 
 
-def require_stack() -> None:
-    """Prepares this process for Acme, Reverb and Launchpad, or says how to get them."""
+def has_stack() -> bool:
     import importlib.util
 
+    return all(map(importlib.util.find_spec, ("acme", "reverb", "launchpad", "tensorflow")))
+
+
+def require_stack() -> None:
+    """Prepares this process for Acme, Reverb and Launchpad, or says how to get them."""
     from agent57_acme.errors import InputError
 
-    if not all(map(importlib.util.find_spec, ("acme", "reverb", "launchpad", "tensorflow"))):
+    if not has_stack():
         raise InputError(
             "Acme, Reverb and Launchpad exist only for Python 3.10 on Linux x86-64. Install "
             "agent57_acme there, or train with --launch single, which needs none of them."
@@ -75,6 +81,14 @@ def _load_libpython() -> None:
     library = os.path.join(sys.base_prefix, "lib", "libpython3.10.so.1.0")
     if os.path.exists(library):
         ctypes.CDLL(library)
+
+
+def _restore_numpy_names() -> None:
+    """Acme's Atari wrapper, and code of its time, use aliases that NumPy 1.24 dropped."""
+    import numpy as np
+
+    for builtin in (bool, int, float, complex, object, str):
+        vars(np).setdefault(builtin.__name__, builtin)
 
 
 def _restore_jax_names() -> None:

@@ -41,17 +41,19 @@ def ending_with_this_process(folder: str = "") -> Iterator[None]:
         resource.setrlimit(_RLIMIT_LOCKS, earlier)
 
 
-def mark_as_node() -> None:
-    """Lets the parent of this forked process end it and its descendants with `kill_node`."""
-    _set_mark(_node_mark(os.getpid()))
+def start_family() -> None:
+    """Lets the parent of this forked process end it and its descendants with `kill_family`."""
+    if sys.platform == "linux":
+        _set_mark(_family_mark(os.getpid()))
 
 
-def kill_node(pid: int) -> None:
-    mark = _node_mark(pid)
-    _kill_marked(range(mark, mark + 1), spared=os.getpid())
+def kill_family(pid: int) -> None:
+    if sys.platform == "linux":
+        mark = _family_mark(pid)
+        _kill_marked(range(mark, mark + 1), spared=os.getpid())
 
 
-def _node_mark(pid: int) -> int:
+def _family_mark(pid: int) -> int:
     """Call it within `ending_with_this_process`."""
     return resource.getrlimit(_RLIMIT_LOCKS)[0] + pid
 

@@ -1,15 +1,18 @@
 """The cores, memory and GPUs at hand, and how JAX is set up to use them."""
 
 import ctypes
+import functools
 import importlib.metadata
 import os
 import platform
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 import jax
 import psutil
+from jax._src import compilation_cache
 
 from agent57_acme import quotas
 from agent57_acme.errors import InputError
@@ -49,6 +52,7 @@ def prepare_process(device: str, threads: int, cpu_devices: int = 1) -> None:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "agent57_acme"
         jax.config.update("jax_compilation_cache_dir", str(cache))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+    _heal_compilation_cache()
     _keep_freed_memory()
 
 
@@ -78,6 +82,22 @@ def require_gpu(setting: str, gpus: int) -> None:
             f"pip install 'jax[cuda12]=={jax.__version__}', and check that nvidia-smi lists "
             "the GPU and that neither CUDA_VISIBLE_DEVICES nor JAX_PLATFORMS hides it."
         )
+
+
+@functools.cache
+def _heal_compilation_cache() -> None:
+    """Removes an entry that cannot be read, as a kill leaves one. JAX would never replace it."""
+    read = compilation_cache.get_executable_and_time
+
+    def read_or_remove(cache_key: str, *arguments: Any, **options: Any) -> Any:
+        try:
+            return read(cache_key, *arguments, **options)
+        except Exception:
+            folder = jax.config.values["jax_compilation_cache_dir"]
+            Path(folder, f"{cache_key}-cache").unlink(missing_ok=True)
+            return None, None
+
+    compilation_cache.get_executable_and_time = read_or_remove
 
 
 def _keep_freed_memory() -> None:

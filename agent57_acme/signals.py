@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import signal
+import threading
 import time
 from collections.abc import Iterator
 
@@ -25,6 +26,8 @@ def noting_signals(*more: signal.Signals) -> Iterator[list[int]]:
 
     under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
     numbers = [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP]), *more]
+    if threading.current_thread() is not threading.main_thread():  # It cannot handle signals.
+        numbers = []
     earlier = {number: signal.signal(number, note) for number in numbers}
     try:
         yield received

@@ -7,7 +7,6 @@ threads, and the device works through its queue, while this thread moves on to t
 import contextlib
 import dataclasses
 import functools
-import time
 from collections.abc import Callable
 
 import jax
@@ -21,27 +20,40 @@ from agent57_acme.agent.rollout import Rollout, make_training_actor
 from agent57_acme.agent.seeds import Seeds, node_seeds
 from agent57_acme.agent.stopwatch import Stopwatch
 from agent57_acme.algorithm.networks import Networks
+from agent57_acme.ending import announce, finish_despite_stalls, record_stall
 from agent57_acme.environments.batch import BatchFactory
 from agent57_acme.errors import RunFailure
-from agent57_acme.evaluation.final import finish_run
 from agent57_acme.replay.device import DeviceReplay, ring_rows
 from agent57_acme.replay.device_files import read_device_replay, write_device_replay
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.display import say
 from agent57_acme.runs.monitor import Monitor, StopReason
 from agent57_acme.runs.plan import Plan
-
-_REPORT_SECONDS = 1.0
+from agent57_acme.schedule import Schedule
+from agent57_acme.stalls import Stall, Watchdog, watched
 
 
 class SingleProcessRun:
     def __init__(
-        self, plan: Plan, networks: Networks, make_batch: BatchFactory, directory: RunDirectory
+        self,
+        plan: Plan,
+        networks: Networks,
+        make_batch: BatchFactory,
+        directory: RunDirectory,
+        signalled: Callable[[], bool],
     ) -> None:
-        self._plan, self._networks, self._make_batch = plan, networks, make_batch
+        self._plan, self._networks, self._signalled = plan, networks, signalled
         self._directory, self._config = directory, plan.config
         self._monitor = Monitor(directory, plan.config)
         self._resumed_at = self._monitor.resumed_at
+        self._watchdog = Watchdog(
+            plan.config,
+            signalled,
+            has_stepped=lambda: self._steps() > 0,
+            last_words=self._last_words,
+            warn=functools.partial(announce, directory),
+        )
+        self._make_batch = watched(make_batch, self._watchdog.call)
 
         replay_seed = self._seeds("replay", 0, 0).rng.integers(2**31)
         self._replay = DeviceReplay(
@@ -54,53 +66,76 @@ class SingleProcessRun:
         if directory.checkpoints.exists():
             self._learner.restore(directory.checkpoints.load_learner(networks))
             say(self._saved_replay.restore(functools.partial(read_device_replay, self._replay)))
-        self._rollouts = [self._make_rollout(n) for n in range(plan.config.actor.count)]
-        self._evaluators = [
-            self._make_evaluator(n) for n in range(plan.config.evaluation.evaluators)
-        ]
+        self._rollouts: list[Rollout] = []
+        self._evaluators: list[Evaluator] = []
+        self._is_saved = False  # For the last time.
 
-    def run(self, signalled: Callable[[], bool]) -> None:
+    def run(self) -> None:
+        with self._watchdog:
+            try:
+                reason = self._train_until_stopped()
+            finally:
+                self._monitor.close_display()
+            self._save()
+            self._is_saved = True
+            self._close_environments()
+            cores, signalled = self._plan.cores, self._signalled
+            finish_despite_stalls(
+                self._monitor, reason, self._networks, self._make_batch, cores, signalled
+            )
+
+    def _train_until_stopped(self) -> StopReason:
+        """Saves before it raises, if the environment is at fault."""
         try:
-            reason = self._train(signalled)
-            self._collect_reports()
-            self._monitor.log()
+            reason = self._train()
+        except Stall as stall:
+            if not (overdue := self._stop_reason()):
+                self._collect_and_save()
+                raise Stall(f"{stall} The run is saved. run.stall_seconds sets the wait.") from None
+            announce(self._directory, f"Warning: {stall}")
+            reason = overdue
         except (FloatingPointError, RunFailure):
             raise
         except Exception:
-            with contextlib.suppress(Exception):  # The first error is the one to show.
-                self._save()
+            if self._steps():
+                with contextlib.suppress(Exception):  # The first error is the one to show.
+                    self._collect_and_save()
             raise
-        finally:
-            self._monitor.close_display()
-        self._save()
-        for rollout in [*self._rollouts, *(evaluator.rollout for evaluator in self._evaluators)]:
-            rollout.close()
-        cores = self._plan.cores
-        finish_run(self._monitor, reason, self._networks, self._make_batch, cores, signalled)
+        self._collect_reports()
+        self._monitor.log()
+        return reason
 
-    def _train(self, signalled: Callable[[], bool]) -> StopReason:
-        def stop_reason() -> StopReason | None:
-            return "signal" if signalled() else self._monitor.stop_reason()
-
-        run, pacer = self._config.run, Pacer(self._config)
-        reported = saved = time.monotonic()
+    def _train(self) -> StopReason:
+        config, pacer = self._config, Pacer(self._config)
+        self._rollouts = [self._make_rollout(n) for n in range(config.actor.count)]
+        self._evaluators = [self._make_evaluator(n) for n in range(config.evaluation.evaluators)]
+        schedule = Schedule(config.run, self._report, self._save)
         while True:
             for rollout in self._rollouts:
-                self._take_turn(rollout, pacer, stop_reason)
-            now = time.monotonic()
-            spent = run.steps and self._resumed_at + self._steps() >= run.steps
-            if spent or now - reported >= min(_REPORT_SECONDS, run.log_seconds):
-                self._collect_reports()
-                self._monitor.log_if_due()
-                self._stopwatch.lap("logging")
-                reported = now
-                if now - saved >= run.checkpoint_seconds:
-                    self._save()
-                    saved = time.monotonic()
-            if reason := stop_reason():
+                self._take_turn(rollout, pacer)
+            schedule.keep(report_now=0 < config.run.steps <= self._resumed_at + self._steps())
+            if reason := self._stop_reason():
                 return reason
 
-    def _take_turn(self, rollout: Rollout, pacer: Pacer, stopping: Callable[[], object]) -> None:
+    def _stop_reason(self) -> StopReason | None:
+        return "signal" if self._signalled() else self._monitor.stop_reason()
+
+    def _close_environments(self) -> None:
+        """Gives up at the first stall, since the other batches would probably hang too."""
+        try:
+            for rollout in [*self._rollouts, *(each.rollout for each in self._evaluators)]:
+                if not self._watchdog.has_given_up:
+                    rollout.close()
+        except Stall as stall:  # Closing finishes the step that was under way.
+            announce(self._directory, f"Warning: {stall}")
+
+    def _last_words(self, stall: Stall, stop_signal: int) -> int:
+        """The watchdog's thread calls this while the training thread is stuck in an environment."""
+        if not self._is_saved:
+            self._collect_and_save()
+        return record_stall(self._monitor, stall, stop_signal)
+
+    def _take_turn(self, rollout: Rollout, pacer: Pacer) -> None:
         """Queues inference ahead of learning, so that the emulator never waits for an update."""
         evaluating = [e for e in self._evaluators if e.is_due(self._steps())]
         rollout.observe()
@@ -109,7 +144,7 @@ class SingleProcessRun:
         self._stopwatch.lap("evaluation")
         if self._replay.ready:
             for _ in range(pacer.updates_due(rollout.environments.size)):
-                if stopping():
+                if self._stop_reason():
                     break
                 self._learner.step()
         rollout.act()
@@ -124,6 +159,15 @@ class SingleProcessRun:
     def _position(self) -> dict[str, float]:
         steps = self._resumed_at + self._steps()
         return {"env_steps": steps, "seconds": self._monitor.progress.seconds}
+
+    def _report(self) -> None:
+        self._collect_reports()
+        self._monitor.log_if_due()
+        self._stopwatch.lap("logging")
+
+    def _collect_and_save(self) -> None:
+        self._collect_reports()
+        self._save()
 
     def _collect_reports(self) -> None:
         self._monitor.receive(Report("process", seconds=self._stopwatch.take()))
@@ -143,8 +187,6 @@ class SingleProcessRun:
         if run.save_replay:
             with self._saved_replay.replace() as folder:
                 write_device_replay(self._replay, folder, self._plan.cores)
-        else:
-            self._saved_replay.discard()  # It would only grow stale.
         self._stopwatch.lap("checkpoint")
 
     def _seeds(self, role: str, number: int, batch: int) -> Seeds:

@@ -1,11 +1,13 @@
 """The one place that wires tables, adder, dataset, learner and actors."""
 
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import acme
 import jax
+import launchpad as lp
 import numpy as np
 import reverb
 from acme import adders
@@ -23,7 +25,7 @@ from agent57_acme.agent.protocols import Sample
 from agent57_acme.agent.rollout import make_training_actor
 from agent57_acme.algorithm.networks import Networks, Weights
 from agent57_acme.config import Config
-from agent57_acme.replay.reverb_table import make_replay_table, read_batches
+from agent57_acme.replay.reverb_table import make_replay_table, ratio_limiter, read_batches
 
 WEIGHTS = "weights"
 _REMOTE_SECONDS = 0.2  # The learner serves each request itself.
@@ -40,7 +42,12 @@ class Agent57Builder(builders.GenericActorLearnerBuilder):
     def make_replay_tables(
         self, environment_spec: Any, limiter: reverb.rate_limiters.RateLimiter | None = None
     ) -> list[reverb.Table]:
-        """By default only a minimum size limits the table: a ratio would block a lone thread."""
+        """By default the table holds `replay.samples_per_insert` if it has a node of its own.
+
+        Elsewhere, as under `LocalLayout`, one thread acts and learns, and a ratio would block it.
+        """
+        if limiter is None and _is_in_reverb_node():
+            limiter = ratio_limiter(self._config)
         limiter = limiter or reverb.rate_limiters.MinSize(self._config.replay.min_sequences)
         return [make_replay_table(self._config, limiter)]
 
@@ -92,6 +99,12 @@ class Agent57Builder(builders.GenericActorLearnerBuilder):
         """Returns an actor of `actor.environments` environments."""
         size, weights = self._config.actor.environments, weight_source(variable_source)
         return make_training_actor(networks, size, weights, adder.writer, rng, place, carried)
+
+
+def _is_in_reverb_node() -> bool:
+    """Acme does not tell a builder which layout is asking, so this looks at the callers."""
+    callers = (frame.f_code for frame, _ in traceback.walk_stack(None))
+    return lp.ReverbNode.run.__code__ in callers
 
 
 def weight_source(variable_source: acme.VariableSource) -> WeightSource:

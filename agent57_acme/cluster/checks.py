@@ -19,7 +19,8 @@ _POLL_SECONDS = 0.05
 
 def check_hosts(cluster: Cluster, config: Config, spec: Spec, resuming: bool) -> list[str]:
     """Returns start-up lines. Raises if a host is unfit, or a new run cannot reach one."""
-    request, lines = make_request(config, spec) | {"nodes": []}, []
+    request: Message = make_request(config, spec) | {"nodes": []}
+    lines = []
     with sockets.private_folder() as folder:
         here = LocalEnd(cluster.replay_address(folder), folder)
         with sockets.listen(here.replay_address, cluster.interface):  # It stands in for replay.
@@ -59,7 +60,7 @@ class _Check:
             self._answer |= message
         if connection.wire.silence > START_SECONDS:
             self._answer["refused"] = f"it did not answer within {START_SECONDS:g} s."
-        return exited or "refused" in self._answer
+        return exited or "refused" in self._answer or "cores" in self._answer
 
     def verdict(self, resuming: bool) -> str:
         host = self._host

@@ -49,14 +49,14 @@ class Connection:
     ) -> None:
         self._replay_address = here.replay_address
         self._control = Path(here.folder, secrets.token_hex(4))
-        self.ssh: Any = subprocess.Popen(
+        ssh: Any = subprocess.Popen(
             _ssh_command(cluster, host, self._control),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
             preexec_fn=functools.partial(_leave_with, os.getpid()),
         )
-        self.wire = Wire(self.ssh.stdout.fileno(), self.ssh.stdin.fileno())
+        self.ssh, self.wire = ssh, Wire(ssh.stdout.fileno(), ssh.stdin.fileno())
         self.wire.send(**request)
 
     def exchange(self, elapsed: float) -> list[Message]:

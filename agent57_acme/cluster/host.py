@@ -19,11 +19,13 @@ from agent57_acme.children import call_in_child
 from agent57_acme.cluster.wire import SILENCE_SECONDS, Wire, identity
 from agent57_acme.config import Config, load_config
 from agent57_acme.descendants import ending_with_this_process
-from agent57_acme.environments.registry import batch_factory, deferred_batch_factory
+from agent57_acme.environments.batch import probe_spec
+from agent57_acme.environments.registry import deferred_batch_factory
 from agent57_acme.errors import InputError, RunFailure
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.plan import Plan
 from agent57_acme.runs.spec_file import continued_spec, spec_from_json
+from agent57_acme.stalls import call_watched, ticks
 
 _POLL_SECONDS = 0.05
 
@@ -81,9 +83,8 @@ def _check_here(config: Config, expected: Spec) -> Spec:
     machine.prepare_process(config.actor.device, 1)
     if config.actor.device == "gpu":
         machine.require_gpu("actor.device", machine.count_gpus())
-    environment = batch_factory(config.env)(1, 0, 1)
-    environment.close()
-    if not (spec := continued_spec(expected, environment.spec)):
+    found = call_watched(config, probe_spec, deferred_batch_factory(config.env))
+    if not (spec := continued_spec(expected, found)):
         raise InputError("its environment has other observations or actions.")
     Networks(spec, config).weight_shapes()
     return spec
@@ -107,7 +108,7 @@ def _serve(wire: Wire, names: list[str], address: str, config: Config, spec: Spe
     )
     wire.send(cores=cores)
     try:
-        for elapsed in supervisor.ticks():
+        for elapsed in ticks():
             wire.exchange(elapsed)
             if wire.closed or wire.silence > SILENCE_SECONDS:
                 return

@@ -1,6 +1,9 @@
 """The node that owns the budget and the run directory, and ends the program."""
 
+import functools
 import math
+import signal
+import threading
 import time
 from collections.abc import Callable
 
@@ -12,9 +15,10 @@ from agent57_acme.distributed.budget import Budget
 from agent57_acme.distributed.job import Job
 from agent57_acme.distributed.link import POLL_SECONDS, CoordinatorLink, Orders, Phase
 from agent57_acme.distributed.pulse import beat
-from agent57_acme.evaluation.final import finish_run
+from agent57_acme.ending import announce, finish_despite_stalls, record_stall
 from agent57_acme.runs.display import say
 from agent57_acme.runs.monitor import Monitor, StopReason
+from agent57_acme.stalls import Stall, Watchdog, watched
 
 _STOP_SECONDS = 3.0
 _BANDITS_SECONDS = 1.0
@@ -32,9 +36,32 @@ class CoordinatorNode:
         self._bandits_changed, self._bandits_sent = True, -math.inf
         self._notices = job.directory.open_notices()
         self._finished: set[str] = set()
+        self._signalled: threading.Event = lp.stop_event()
+        self._stop_program: Callable[[], None] = lp.context.get_context().program_stopper
 
     def run(self) -> None:
-        job, config = self._job, self._job.plan.config
+        job, monitor = self._job, self._monitor
+        with Watchdog(
+            job.plan.config,
+            self._signalled.is_set,
+            has_stepped=lambda: any(self._budget.taken),
+            last_words=self._last_words,
+            warn=functools.partial(announce, job.directory),
+        ) as watchdog:
+            reason, cores = self._train_and_save(), job.plan.cores
+            make_batch = watched(job.make_watched_batch, watchdog.call)
+            finish_despite_stalls(monitor, reason, self._networks, make_batch, cores, _signalled)
+        lp.stop()
+
+    def _last_words(self, stall: Stall, stop_signal: int) -> int:
+        """Only the final evaluation can stall here, and the run is saved by then."""
+        stop_signal = signal.SIGTERM if stop_signal or self._signalled.is_set() else 0
+        record_stall(self._monitor, stall, stop_signal)
+        self._stop_program()
+        return 0 if stop_signal else 1
+
+    def _train_and_save(self) -> StopReason:
+        config = self._job.plan.config
         try:
             self._follow(Phase.TRAIN, lambda: _signalled() or bool(self._monitor.stop_reason()))
             reason: StopReason = self._monitor.stop_reason() or "signal"
@@ -48,9 +75,7 @@ class CoordinatorNode:
         finally:
             self._monitor.close_display()
         self._send(Phase.DONE)
-        cores = job.plan.cores
-        finish_run(self._monitor, reason, self._networks, job.make_batch, cores, _signalled)
-        lp.stop()
+        return reason
 
     def _follow(self, phase: Phase, done: Callable[[], bool], seconds: float = math.inf) -> None:
         deadline = time.monotonic() + seconds

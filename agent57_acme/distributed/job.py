@@ -7,10 +7,12 @@ import launchpad as lp
 from agent57_acme import machine
 from agent57_acme.algorithm.networks import Networks
 from agent57_acme.algorithm.spec import Spec
+from agent57_acme.distributed.pulse import call_environment
 from agent57_acme.environments.batch import BatchFactory
 from agent57_acme.environments.games import is_atari
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.plan import Plan
+from agent57_acme.stalls import watched
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,6 +23,11 @@ class Job:
     directory: RunDirectory
     replay_address: str
     interface: str = ""  # The only one on which Reverb listens, if its address is a TCP port.
+
+    @property
+    def make_watched_batch(self) -> BatchFactory:
+        """Its calls show in the node's pulse."""
+        return watched(self.make_batch, call_environment)
 
     @property
     def actor_threads(self) -> int:

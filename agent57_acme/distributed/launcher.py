@@ -3,16 +3,23 @@
 Stock `local_mp` misses a dead node, exits 0 on Ctrl-C and leaves nodes behind when it is killed.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from agent57_acme.agent.protocols import is_actor
 from agent57_acme.distributed.job import Job
 from agent57_acme.distributed.program import bind, build_program
-from agent57_acme.distributed.supervisor import Supervisor, ticks
+from agent57_acme.distributed.supervisor import Supervisor
+from agent57_acme.ending import announce
 from agent57_acme.errors import RunFailure
+from agent57_acme.runs.plan import Plan
+from agent57_acme.stalls import Stall, ticks
 
 _SAVE_SECONDS = 120.0  # A CPU may be in the middle of a long update.
+_STALL_SECONDS = 4.0  # A call to an environment that is this old when the run ends is named.
+# How long native code may keep the coordinator's own watchdog from running.
+_LOCKED_AFTER_SIGNAL_SECONDS, _LOCKED_AFTER_LIMIT_SECONDS = 10.0, 60.0
 
 
 class OtherHost(Protocol):
@@ -40,7 +47,9 @@ def launch(job: Job, hosts: Sequence[OtherHost], signalled: Callable[[], bool]) 
         here, job.plan.config.run, str(directory.path), directory.logs, directory.add_notice
     )
     try:
-        _supervise(supervisor, hosts, job.plan.actors_here > 0, signalled)
+        _supervise(supervisor, hosts, job.plan, signalled)
+        for line in supervisor.name_stalls(_STALL_SECONDS):
+            announce(directory, line)
     except Exception:
         if (learner := supervisor.running.get("learner")) and learner.pulse.has_begun:
             learner.process.terminate()
@@ -55,20 +64,25 @@ def launch(job: Job, hosts: Sequence[OtherHost], signalled: Callable[[], bool]) 
 def _supervise(
     supervisor: Supervisor,
     hosts: Sequence[OtherHost],
-    acts_here: bool,
+    plan: Plan,
     signalled: Callable[[], bool],
 ) -> None:
-    stopping = False
+    stopping, seconds_left = False, 60 * plan.config.run.minutes or math.inf
     for elapsed in ticks():
         supervisor.tick(elapsed, stopping)
-        coordinator = supervisor.running["coordinator"].process
-        if coordinator.exitcode == 0:
+        coordinator = supervisor.running["coordinator"]
+        if coordinator.process.exitcode == 0:
             return
+        seconds_left -= elapsed
+        patience = _LOCKED_AFTER_SIGNAL_SECONDS if stopping else _LOCKED_AFTER_LIMIT_SECONDS
+        if (stopping or seconds_left < 0) and coordinator.pulse.locked_seconds > patience:
+            call = coordinator.pulse.take_long_call(0)
+            raise Stall(f"The final evaluation's environment stalled: {call}. The run is saved.")
         if signalled() and not stopping:
-            coordinator.terminate()
+            coordinator.process.terminate()
             stopping = True
         for host in hosts:
             host.tick(elapsed, stopping)
         failures = [h.recent_failure() for h in hosts if any(map(is_actor, h.nodes))]
-        if not acts_here and all(failures):
+        if not plan.actors_here and all(failures):
             raise RunFailure(f"No host can keep its actors running. {failures[0]}")

@@ -13,9 +13,9 @@ from agent57_acme.distributed.weights import WeightPublisher
 from agent57_acme.errors import RunFailure
 from agent57_acme.replay.reverb_files import write_reverb_replay
 from agent57_acme.replay.reverb_table import is_starved
+from agent57_acme.schedule import Schedule
 from agent57_acme.threads import BackgroundThread
 
-_REPORT_SECONDS = 1.0
 _FINAL_COUNTS_SECONDS = 5.0
 
 
@@ -57,23 +57,22 @@ class LearnerNode:
         self._link.finish(report)
 
     def _train(self) -> None:
-        reported = saved = time.monotonic()
+        schedule = Schedule(self._config.run, self._report, self._save_while_training)
         while not self._link.stopping():
             if self._learner.step():
                 beat()
                 self._last_fed = time.monotonic()
                 self._publisher.offer(self._learner.weights)
-            now = time.monotonic()
-            save = now - saved >= self._config.run.checkpoint_seconds
-            if save or now - reported >= _REPORT_SECONDS:
-                self._link.report(self._learner.take_report())  # Raises rather than save a NaN.
-                self._replay_saver.check()
-                reported = now
-            if save:
-                self._save_checkpoint()
-                self._start_saving_replay()
-                self._learner.stopwatch.lap("checkpoint")
-                saved = now
+            schedule.keep()
+
+    def _report(self) -> None:
+        self._link.report(self._learner.take_report())
+        self._replay_saver.check()
+
+    def _save_while_training(self) -> None:
+        self._save_checkpoint()
+        self._start_saving_replay()
+        self._learner.stopwatch.lap("checkpoint")
 
     def _watch_replay(self) -> None:
         """A learner with nothing to learn from has not stalled. One that ignores a batch has."""
@@ -95,9 +94,7 @@ class LearnerNode:
             with self._saved_replay.replace() as folder:
                 write_reverb_replay(self._client, folder)
 
-        if not self._config.run.save_replay:
-            self._saved_replay.discard()  # It would only grow stale.
-        elif self._replay_saver.join(0):
+        if self._config.run.save_replay and self._replay_saver.join(0):
             self._replay_saver.check()
             self._replay_saver = BackgroundThread("save_replay", save)
 

@@ -15,19 +15,19 @@ from agent57_acme.distributed.job import Job
 from agent57_acme.distributed.link import POLL_SECONDS, NodeLink
 from agent57_acme.distributed.pulse import beat
 from agent57_acme.distributed.weights import TableVariableSource
-
-_REPORT_SECONDS = 1.0
+from agent57_acme.schedule import report_seconds
 
 
 class ActorNode:
     def __init__(self, job: Job, client: reverb.Client, number: int) -> None:
         config, self._number = job.plan.config, number
+        self._report_seconds = report_seconds(config.run)
         networks = job.start_node(config.actor.device, threads=1)
         self._link = NodeLink(client, node_name("actor", number))
         orders, size = self._link.orders, config.actor.environments
         self._earlier_steps = orders.taken[number]  # Those of this actor before a restart.
         rng, seed = node_seeds(config, "actor", number, size, orders.progress.env_steps)
-        environments = job.make_batch(size, seed, job.actor_threads)
+        environments = job.make_watched_batch(size, seed, job.actor_threads)
         builder = Agent57Builder(config)
         self._adder = builder.make_adder(client, self._stopping)
         actor = builder.make_batched_actor(
@@ -50,7 +50,7 @@ class ActorNode:
                 rollout.observe()
                 rollout.act()
             has_news = rollout.env_steps > 0 or not allowed  # Silence would cost it its share.
-            due = time.monotonic() - reported >= _REPORT_SECONDS
+            due = time.monotonic() - reported >= self._report_seconds
             lease_just_ended = was_allowed and not allowed
             if (has_news and due) or lease_just_ended:
                 self._link.report(self._take_report())
@@ -83,7 +83,7 @@ class EvaluatorNode:
         rng, seed = node_seeds(config, "evaluator", number, size, progress.env_steps)
         self._evaluator = Evaluator(
             networks,
-            job.make_batch(size, seed, 1),
+            job.make_watched_batch(size, seed, 1),
             weight_source(TableVariableSource(client, networks)),
             rng,
             progress.carried,

@@ -55,8 +55,7 @@ class NodeProcess:
         """Raises if the node has failed. A stalled one is killed."""
         status = self.process.exitcode
         if status is None and (stall := self.pulse.stall(self.process.pid, elapsed)):
-            os.kill(self.process.pid, signal.SIGUSR2)  # It logs where its threads are.
-            time.sleep(0.2)
+            self._log_threads()
             self.kill()
             raise Crash(self._describe(stall))
         if not status:
@@ -71,10 +70,22 @@ class NodeProcess:
             cause += ", perhaps for lack of memory"
         raise Crash(self._describe(cause))
 
+    def name_stall(self, seconds: float) -> str | None:
+        """Says, once for each call, that a call to an environment has lasted over `seconds`."""
+        if self.process.exitcode is not None or not (call := self.pulse.take_long_call(seconds)):
+            return None
+        self._log_threads()
+        place = f" {self._log} shows where." if self._log else ""
+        return f"Warning: the environment of {self.name} has stalled: {call}.{place}"
+
+    def _log_threads(self) -> None:
+        os.kill(self.process.pid, signal.SIGUSR2)
+        time.sleep(0.2)
+
     def kill(self) -> None:
         """Also ends what the node's environments have started."""
         self.process.kill()
-        descendants.kill_node(self.process.pid)
+        descendants.kill_family(self.process.pid)
         self.process.join()
 
     def _describe(self, cause: str, last_words: str = "") -> str:
@@ -91,7 +102,7 @@ class NodeProcess:
         status = _CRASHED
         try:
             die_with(parent)
-            descendants.mark_as_node()
+            descendants.start_family()
             if self.name != "coordinator":  # It must stay in the terminal's foreground.
                 os.setpgrp()
             setproctitle.setproctitle(title)

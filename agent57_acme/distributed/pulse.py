@@ -4,11 +4,15 @@ import ctypes
 import multiprocessing
 import threading
 import time
+from collections.abc import Callable
+from typing import Any
 
 import psutil
 
+from agent57_acme.stalls import ACTIVITIES
+
 _FROZEN_SECONDS = 30.0
-_LOOP, _THREAD, _STOPPING = range(3)
+_LOOP, _THREAD, _STOPPING, _CALLS, _ACTIVITY = range(5)
 _own: "Pulse | None" = None
 
 
@@ -18,23 +22,36 @@ def beat() -> None:
         _own.counts[_LOOP] += 1
 
 
+def call_environment(activity: str, size: int, function: Callable[..., Any], *args: object) -> Any:
+    """Makes a call for `stalls.watched`, and lets the supervisor see how long it lasts."""
+    if not _own:
+        return function(*args)
+    _own.counts[_ACTIVITY] = ACTIVITIES.index(activity)
+    _own.counts[_CALLS] += 1  # The count is odd during a call.
+    try:
+        return function(*args)
+    finally:
+        _own.counts[_CALLS] += 1
+
+
 def run_was_signalled() -> bool:
     """Whether this process's supervisor has been told to stop the whole run."""
     return bool(_own and _own.counts[_STOPPING])
 
 
 class Pulse:
-    """Counters in memory that a forked node shares: its loop's, and an idle thread's.
+    """Shared counters of a forked node's loop, an idle thread and the calls to its environment.
 
     Silence is added up from the supervisor's own short ticks, so suspending the whole run, or the
     machine, is no stall.
     """
 
     def __init__(self, stall_seconds: float) -> None:
-        self.counts = multiprocessing.RawArray(ctypes.c_uint64, 3)
+        self.counts = multiprocessing.RawArray(ctypes.c_uint64, 5)
         self._stall_seconds = stall_seconds
         self._seen: dict[str, object] = {}
-        self._silence = {"loop": 0.0, "process": 0.0}
+        self._silence = dict.fromkeys(("loop", "process", "thread", "call"), 0.0)
+        self._named_call = 0
 
     @property
     def has_begun(self) -> bool:
@@ -43,6 +60,23 @@ class Pulse:
     @property
     def stuck_seconds(self) -> float:
         return self._silence["loop"]
+
+    @property
+    def locked_seconds(self) -> float:
+        """How long a call to an environment has kept all Python code in the node from running."""
+        return min(self._silence["thread"], self._call_seconds)
+
+    @property
+    def _call_seconds(self) -> float:
+        in_call = self.counts[_CALLS] % 2 and self.counts[_CALLS] == self._seen.get("call")
+        return self._silence["call"] if in_call else 0.0
+
+    def take_long_call(self, seconds: float) -> str | None:
+        """Describes a call to an environment that has lasted over `seconds`, once."""
+        if self._call_seconds <= seconds or self._named_call == self.counts[_CALLS]:
+            return None
+        self._named_call, activity = self.counts[_CALLS], ACTIVITIES[self.counts[_ACTIVITY]]
+        return f"its {activity} has not returned for {self._call_seconds:.0f} s"
 
     def announce_stop(self) -> None:
         self.counts[_STOPPING] = 1
@@ -56,8 +90,10 @@ class Pulse:
     def stall(self, pid: int, elapsed: float) -> str | None:
         """Says what is wrong with process `pid`, if anything. `elapsed` is since last asked."""
         # A long call that holds the GIL stops the thread, but shows as CPU time.
-        life = self.counts[_THREAD], psutil.Process(pid).cpu_times()[:2]
-        for name, value in (("loop", self.counts[_LOOP]), ("process", life)):
+        counts = self.counts
+        life = counts[_THREAD], psutil.Process(pid).cpu_times()[:2]
+        signs = {"loop": counts[_LOOP], "thread": life[0], "process": life, "call": counts[_CALLS]}
+        for name, value in signs.items():
             unchanged = self._seen.get(name) == value
             self._silence[name] = self._silence[name] + elapsed if unchanged else 0.0
             self._seen[name] = value

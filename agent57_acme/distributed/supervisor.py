@@ -1,7 +1,7 @@
 """Starts the nodes that belong on this host, and restarts actors and evaluators that fail."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from agent57_acme.distributed.process import Crash, NodeProcess
 from agent57_acme.errors import RunFailure
 
 _REPLACEABLE = ("actor", "evaluator")
-_TICK_SECONDS = 0.2
+_NOTICE_SECONDS = 30.0  # In one call to an environment.
 _HEALTHY_SECONDS = 60.0  # After a life this long, a failure is the first of a new series.
 _FIRST_DELAY_SECONDS = 0.5
 
@@ -65,12 +65,18 @@ class Supervisor:
                 node.pulse.announce_stop()
             try:
                 node.check(elapsed)
+                if _is_replaceable(name) and (stall := node.name_stall(_NOTICE_SECONDS)):
+                    self._notify(stall)
             except Crash as crash:
                 if not _is_replaceable(name):
                     raise
                 self.running.pop(name).kill()
                 if not stopping:
                     self._plan_restart(node, crash)
+
+    def name_stalls(self, seconds: float) -> list[str]:
+        """Returns a line for each node that has been in one call to an environment for so long."""
+        return [stall for node in self.running.values() if (stall := node.name_stall(seconds))]
 
     def kill(self) -> None:
         for node in reversed(self.running.values()):
@@ -91,16 +97,6 @@ class Supervisor:
                 f"{cause} It has had its {limit} restarts (run.max_restarts).\n{detail}"
             )
         self._notify(f"{cause} Restart {backoff.failures} of {limit} comes in {delay:g} s.")
-
-
-def ticks() -> Iterator[float]:
-    """Yields the seconds since the previous tick, but for any that this process was suspended."""
-    before = time.monotonic()
-    while True:
-        now = time.monotonic()
-        yield min(now - before, 1.0)
-        before = now
-        time.sleep(_TICK_SECONDS)
 
 
 def _is_replaceable(name: str) -> bool:

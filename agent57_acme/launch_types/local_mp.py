@@ -13,12 +13,13 @@ from agent57_acme.children import call_in_child
 from agent57_acme.cluster.file import Cluster
 from agent57_acme.config import Config
 from agent57_acme.descendants import ending_with_this_process
-from agent57_acme.environments.registry import batch_factory, deferred_batch_factory
+from agent57_acme.environments.registry import deferred_batch_factory
 from agent57_acme.replay.layout import compressed_block_bytes
 from agent57_acme.runs import memory
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.plan import Plan, learner_gets_gpu, with_actor_defaults
 from agent57_acme.runs.start_up import CheckedRun, check_run
+from agent57_acme.stalls import Watchdog, watched
 
 _REVERB_ITEM_BYTES = 2500
 _FIXED_PROCESSES = 4  # The launcher, replay, the coordinator and the learner.
@@ -47,7 +48,6 @@ def estimate_memory(plan: Plan, networks: Networks) -> memory.Estimate:
     return memory.on_host(plan, networks, per_block, processes)
 
 
-@ending_with_this_process()
 def check(config: Config, directory: RunDirectory, cluster: Cluster | None) -> CheckedRun:
     compat.require_stack()
     if not cluster:
@@ -86,5 +86,6 @@ def start(
 
 def _check_this_host(config: Config, directory: RunDirectory, elsewhere: list[str]) -> CheckedRun:
     machine.prepare_process("cpu", machine.available_cores())
-    make_batch = batch_factory(config.env)
-    return check_run(make_plan(config, elsewhere), make_batch, directory, estimate_memory)
+    with Watchdog(config) as watchdog:
+        make_batch = watched(deferred_batch_factory(config.env), watchdog.call)
+        return check_run(make_plan(config, elsewhere), make_batch, directory, estimate_memory)

@@ -8,7 +8,7 @@ from agent57_acme.algorithm.spec import Spec
 from agent57_acme.cluster.file import Cluster
 from agent57_acme.config import Config
 from agent57_acme.descendants import ending_with_this_process
-from agent57_acme.environments.registry import batch_factory
+from agent57_acme.environments.registry import batch_factory, deferred_batch_factory
 from agent57_acme.errors import InputError
 from agent57_acme.replay.layout import block_shapes, count_bytes
 from agent57_acme.runs import memory
@@ -16,6 +16,7 @@ from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.plan import Plan, learner_gets_gpu, with_actor_defaults
 from agent57_acme.runs.start_up import CheckedRun, check_run
 from agent57_acme.single_process import SingleProcessRun
+from agent57_acme.stalls import Watchdog, watched
 
 
 def make_plan(config: Config) -> Plan:
@@ -38,8 +39,9 @@ def check(config: Config, directory: RunDirectory, cluster: Cluster | None) -> C
     if cluster:
         raise InputError("--cluster needs --launch local_mp, since 'single' is one process.")
     machine.prepare_process(config.learner.device, machine.available_cores())
-    make_batch = batch_factory(config.env)
-    return check_run(make_plan(config), make_batch, directory, estimate_memory)
+    with Watchdog(config) as watchdog:
+        make_batch = watched(deferred_batch_factory(config.env), watchdog.call)
+        return check_run(make_plan(config), make_batch, directory, estimate_memory)
 
 
 @ending_with_this_process()
@@ -51,4 +53,4 @@ def start(
     signalled: Callable[[], bool],
 ) -> None:
     networks, make_batch = Networks(spec, plan.config), batch_factory(plan.config.env)
-    SingleProcessRun(plan, networks, make_batch, directory).run(signalled)
+    SingleProcessRun(plan, networks, make_batch, directory, signalled).run()

@@ -1,5 +1,7 @@
 """Reverb's own checkpoints, kept from overriding the settings of a resumed run."""
 
+import errno
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,6 +9,7 @@ import reverb
 import tensorflow as tf
 from reverb.cc.checkpointing import checkpoint_pb2
 
+from agent57_acme.errors import RunFailure
 from agent57_acme.replay.reverb_table import REPLAY_TABLE
 
 _TABLES = "tables.tfrecord"
@@ -16,8 +19,8 @@ def write_reverb_replay(client: reverb.Client, folder: Path) -> None:
     """Has the server, which is on this host, save into `folder`. It goes on serving meanwhile."""
     try:
         written = Path(client.checkpoint())
-    except RuntimeError as error:
-        raise OSError(str(error)) from error
+    except (RuntimeError, IndexError, ValueError) as error:  # The type follows Reverb's status.
+        raise _as_os_error(str(error)) from error
     for path in written.iterdir():
         path.rename(folder / path.name)
 
@@ -53,9 +56,21 @@ def adapt_checkpoint(folder: Path, tables: Sequence[reverb.Table], adapted: Path
             sample_count=int(balanced),
         )
     )
-    with tf.io.TFRecordWriter(str(adapted / _TABLES)) as writer:
-        writer.write(table.SerializeToString())
-    for path in folder.iterdir():
-        if path.name != _TABLES:
-            (adapted / path.name).symlink_to(path)
+    try:
+        with tf.io.TFRecordWriter(str(adapted / _TABLES)) as writer:
+            writer.write(table.SerializeToString())
+        for path in folder.iterdir():
+            if path.name != _TABLES:
+                (adapted / path.name).symlink_to(path)
+    except (tf.errors.OpError, OSError) as error:  # The saved copy must not be taken for damaged.
+        cause = _as_os_error(str(error)).strerror or error
+        raise RunFailure(f"Cannot write {adapted}, to restore replay: {cause}.") from error
     return count
+
+
+def _as_os_error(message: str) -> OSError:
+    """Reverb and TensorFlow give the cause of a failed write only in words."""
+    for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO):
+        if os.strerror(number) in message:
+            return OSError(number, os.strerror(number))
+    return OSError(message)

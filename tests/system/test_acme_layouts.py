@@ -33,6 +33,14 @@ def test_under_the_distributed_layout_actors_differ_and_priorities_update(shell)
     assert [epsilon for _, epsilon, _ in first] != [epsilon for _, epsilon, _ in second]
     assert [remembered for _, _, remembered in first] == list(range(20))
 
+    def counts():
+        lines = (shell.folder / "limiter.jsonl").read_text().split("\n")[:-1]
+        return list(map(json.loads, lines))
+
+    command.wait_until(lambda: counts()[-1][0] > 300)
+    # Past the first 16 sequences each is sampled once, give or take two batches of 4.
+    assert max(abs(inserted - 16 - sampled) for inserted, sampled in counts()) <= 8
+
 
 def test_the_local_layout_example_continues_from_acmes_checkpoint(shell):
     def updates():

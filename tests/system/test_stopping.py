@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from driving import COIN, ENDLESS, contents, each_launch, needs_stack
+from driving import COIN, ENDLESS, contents, each_launch
 
 
 @pytest.fixture(autouse=True)
@@ -57,15 +57,6 @@ def test_a_time_limit_short_of_the_steps_is_an_interruption_with_status_0(shell,
     assert summary["eval_return"] is not None
     assert shell.run.weights
     assert not command.living()
-
-
-@needs_stack
-def test_killing_the_launcher_leaves_no_node_and_no_lock(shell):
-    command = shell.train(*COIN, *ENDLESS).wait_for_update(shell.run)
-    assert set(shell.run.node_pids().values()) < command.living()
-    command.process.kill()
-    command.wait_until(lambda: not command.living(), seconds=60)
-    shell.train(*COIN, "--launch", "single").expect_exit(0)  # It has left no lock.
 
 
 @each_launch

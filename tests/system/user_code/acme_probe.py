@@ -24,6 +24,10 @@ class Client:
     def mutate_priorities(self, table, updates):
         self._client.mutate_priorities(table, updates)
         self._sent |= updates
+        limits = self._client.server_info()[table].rate_limiter_info
+        with self._proof.with_name("limiter.jsonl").open("a") as file:
+            counts = limits.insert_stats.completed, limits.sample_stats.completed
+            print(json.dumps(counts), file=file)
         if not self._proof.exists():
             for sample in self._client.sample(table, 4, emit_timesteps=False):
                 if self._sent.get(sample.info.key) == sample.info.priority:
