@@ -28,9 +28,7 @@ _SIGNAL_PATIENCE = 5.0  # All these are seconds.
 _LEAST_PATIENCE = 10.0
 _STARTING_PATIENCE = 30.0
 _INTERRUPTING_SECONDS = 3.0
-_EXIT_SECONDS = 5.0
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
-_has_stalled = False
 
 
 class Stall(RunFailure):
@@ -175,7 +173,6 @@ class Watchdog(contextlib.ExitStack):
             raise _Interruption
 
     def _watch(self) -> None:
-        global _has_stalled
         previous = None
         for elapsed in ticks(self._left):
             self._note_signals()
@@ -186,7 +183,7 @@ class Watchdog(contextlib.ExitStack):
                 continue
             call.seconds += elapsed
             if not call.stall and call.seconds > self._patience(call):
-                self.has_given_up = _has_stalled = True
+                self.has_given_up = True
                 call.given_up_at, call.stall = call.seconds, self._describe(call)
             if call.stall and call.seconds > call.given_up_at + _INTERRUPTING_SECONDS:
                 self._exit(call, call.stall)
@@ -246,11 +243,3 @@ def call_watched(config: Config, function: Callable[..., Any], *arguments: objec
     """For a function that makes and tries one environment before a run starts."""
     with Watchdog(config) as watchdog:
         return watchdog.call("construction", 1, function, *arguments)
-
-
-def hasten_exit(status: int) -> None:
-    """Call it as a command ends. Python would wait for a stalled environment's threads."""
-    if _has_stalled:
-        timer = threading.Timer(_EXIT_SECONDS, os._exit, [status])
-        timer.daemon = True
-        timer.start()

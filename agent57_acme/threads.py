@@ -1,7 +1,28 @@
-"""A thread for calls to Reverb, which can block for ever and ignore signals."""
+"""Threads that may block for ever, such as those in Reverb or in an environment."""
 
+import contextlib
+import os
+import sys
 import threading
 from collections.abc import Callable
+from typing import NoReturn
+
+_EXIT_SECONDS = 3.0
+
+
+def exit_despite_threads(status: int) -> NoReturn:
+    """`sys.exit`, but it waits only briefly for threads that an environment has left running."""
+
+    def give_up() -> None:
+        if any(thread.is_alive() and not thread.daemon for thread in threading.enumerate()):
+            with contextlib.suppress(OSError):
+                sys.stdout.flush()
+            os._exit(status)
+
+    timer = threading.Timer(_EXIT_SECONDS, give_up)
+    timer.daemon = True
+    timer.start()
+    sys.exit(status)
 
 
 class BackgroundThread:

@@ -10,6 +10,7 @@ from typing import NoReturn
 import agent57_acme
 from agent57_acme.cli import config, evaluate, report, sweep, train
 from agent57_acme.errors import InputError, RunFailure
+from agent57_acme.threads import exit_despite_threads
 
 # Each has `add_arguments` and `run`, and its help as its docstring.
 _COMMANDS = {"train": train, "eval": evaluate, "report": report, "sweep": sweep, "config": config}
@@ -31,7 +32,8 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # TOML is UTF-8.
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Until a run has something to save.
     try:
-        sys.exit(_COMMANDS[arguments.command].run(arguments))
+        status = _COMMANDS[arguments.command].run(arguments)
     except (InputError, RunFailure, FloatingPointError) as error:
         print(f"agent57: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        status = 2 if isinstance(error, InputError) else 1
+    exit_despite_threads(status)

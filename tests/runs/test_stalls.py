@@ -54,7 +54,6 @@ def little_patience(monkeypatch):
         monkeypatch.setattr(stalls, name, 0.1)
     monkeypatch.setattr(stalls, "_TICK_SECONDS", 0.02)
     monkeypatch.setattr(stalls, "_INTERRUPTING_SECONDS", 30)
-    monkeypatch.setattr(stalls, "_has_stalled", False)
 
 
 def use(hang_in, hang, settings, **options):

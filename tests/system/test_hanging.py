@@ -5,7 +5,7 @@ from driving import COIN, ENDLESS, needs_stack
 
 def hanging(*settings, launch="single"):
     named = ("--env", "hanging_room:HangingRoom", "--launch", launch)
-    return *COIN, *ENDLESS, *named, "--set", "evaluation.evaluators=0", *settings
+    return *COIN, *ENDLESS, *named, "--set", "evaluation.evaluators=0", "env.workers=0", *settings
 
 
 def terminate_once_it_hangs(shell, command):
