@@ -1,7 +1,7 @@
-"""Actors, learner and evaluators in one thread, with replay on the device.
+"""Actors and evaluators in one thread and the learner in another, with replay on the device.
 
 The order of work depends on counts alone, so a seed repeats its run. Emulators run in their own
-threads, and the device works through its queue, while this thread moves on to the next batch.
+threads while the acting thread moves on to the next batch.
 """
 
 import contextlib
@@ -13,7 +13,7 @@ import jax
 
 from agent57_acme.agent.behaviour import Place
 from agent57_acme.agent.evaluator import Evaluator
-from agent57_acme.agent.learner import Learner
+from agent57_acme.agent.learner_thread import LearnerThread
 from agent57_acme.agent.pacing import Pacer
 from agent57_acme.agent.protocols import Report, node_name
 from agent57_acme.agent.rollout import Rollout, make_training_actor
@@ -25,12 +25,15 @@ from agent57_acme.environments.batch import BatchFactory
 from agent57_acme.errors import RunFailure
 from agent57_acme.replay.device import DeviceReplay, ring_rows
 from agent57_acme.replay.device_files import read_device_replay, write_device_replay
+from agent57_acme.replay.device_learner import DeviceLearner
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.display import say
 from agent57_acme.runs.monitor import Monitor, StopReason
 from agent57_acme.runs.plan import Plan
 from agent57_acme.schedule import Schedule
 from agent57_acme.stalls import Stall, Watchdog, watched
+
+_JOBS_FOR_EACH_ACTOR = 6  # Its block and its weights, with the updates before and after each.
 
 
 class SingleProcessRun:
@@ -59,8 +62,11 @@ class SingleProcessRun:
         self._replay = DeviceReplay(
             networks, ring_rows(plan.config), jax.random.PRNGKey(replay_seed)
         )
-        self._learner = Learner(networks, jax.random.PRNGKey(plan.config.run.seed), self._replay)
-        self._stopwatch = self._learner.stopwatch = Stopwatch()  # One thread has one clock.
+        key = jax.random.PRNGKey(plan.config.run.seed)
+        self._learner = DeviceLearner(networks, key, self._replay)
+        self._stopwatch = Stopwatch()  # The acting thread's.
+        backlog = _JOBS_FOR_EACH_ACTOR * plan.config.actor.count
+        self._learning = LearnerThread(self._learner, backlog, self._is_hurried, self._stopwatch)
         self._saved_replay = directory.saved_replay(plan.config)
         self._saved_bandits = directory.checkpoints.load_bandits()
         if directory.checkpoints.exists():
@@ -71,7 +77,7 @@ class SingleProcessRun:
         self._is_saved = False  # For the last time.
 
     def run(self) -> None:
-        with self._watchdog:
+        with self._watchdog, contextlib.closing(self._learning):
             try:
                 reason = self._train_until_stopped()
             finally:
@@ -109,7 +115,7 @@ class SingleProcessRun:
         config, pacer = self._config, Pacer(self._config)
         self._rollouts = [self._make_rollout(n) for n in range(config.actor.count)]
         self._evaluators = [self._make_evaluator(n) for n in range(config.evaluation.evaluators)]
-        schedule = Schedule(config.run, self._report, self._save)
+        schedule = Schedule(config.run, self._report, self._collect_and_save)
         while True:
             for rollout in self._rollouts:
                 self._take_turn(rollout, pacer)
@@ -119,6 +125,10 @@ class SingleProcessRun:
 
     def _stop_reason(self) -> StopReason | None:
         return "signal" if self._signalled() else self._monitor.stop_reason()
+
+    def _is_hurried(self) -> bool:
+        """A run that ends on its steps or its target makes every update, so that it repeats."""
+        return self._stop_reason() in ("signal", "minutes")
 
     def _close_environments(self) -> None:
         """Gives up at the first stall, since the other batches would probably hang too."""
@@ -136,17 +146,14 @@ class SingleProcessRun:
         return record_stall(self._monitor, stall, stop_signal)
 
     def _take_turn(self, rollout: Rollout, pacer: Pacer) -> None:
-        """Queues inference ahead of learning, so that the emulator never waits for an update."""
+        """Does what it can between `observe` and `act`, while the device chooses actions."""
         evaluating = [e for e in self._evaluators if e.is_due(self._steps())]
         rollout.observe()
         for evaluator in evaluating:
             evaluator.observe()
         self._stopwatch.lap("evaluation")
         if self._replay.ready:
-            for _ in range(pacer.updates_due(rollout.environments.size)):
-                if self._stop_reason():
-                    break
-                self._learner.step()
+            self._learning.update(pacer.updates_due(rollout.environments.size))
         rollout.act()
         for evaluator in evaluating:
             if report := evaluator.act():
@@ -161,7 +168,7 @@ class SingleProcessRun:
         return {"env_steps": steps, "seconds": self._monitor.progress.seconds}
 
     def _report(self) -> None:
-        self._collect_reports()
+        self._collect_reports(wait=False)
         self._monitor.log_if_due()
         self._stopwatch.lap("logging")
 
@@ -169,12 +176,13 @@ class SingleProcessRun:
         self._collect_reports()
         self._save()
 
-    def _collect_reports(self) -> None:
+    def _collect_reports(self, wait: bool = True) -> None:
+        """After a `wait`, the learner is idle and the monitor has counted every update."""
         self._monitor.receive(Report("process", seconds=self._stopwatch.take()))
         for rollout in self._rollouts:
             self._monitor.receive(rollout.actor.take_report())
-        # Its clock is the process's, which is counted above.
-        self._monitor.receive(dataclasses.replace(self._learner.take_report(), seconds={}))
+        for report in self._learning.take_reports(wait):
+            self._monitor.receive(dataclasses.replace(report, seconds={}))  # Waits count above.
 
     def _save(self) -> None:
         run, evaluating = self._config.run, [evaluator.rollout for evaluator in self._evaluators]
@@ -196,10 +204,9 @@ class SingleProcessRun:
         size, carried = self._config.actor.environments, self._monitor.progress.carried
         rng, seed = self._seeds("actor", number, size)
         place = Place(number, self._config.actor.count)
-        writer = self._replay.make_writer()
-        actor = make_training_actor(
-            self._networks, size, self._learner.weights, writer, rng, place, carried
-        )
+        writer = self._replay.make_writer(self._learning.submit)
+        weights = self._learning.make_weight_source()
+        actor = make_training_actor(self._networks, size, weights, writer, rng, place, carried)
         actor.stopwatch = self._stopwatch
         rollout = Rollout(actor, self._make_batch(size, seed, self._plan.cores))
         rollout.restore_bandits(self._saved_bandits, "actor", number)
@@ -210,7 +217,7 @@ class SingleProcessRun:
         rng, seed = self._seeds("evaluator", number, size)
         environments = self._make_batch(size, seed, self._plan.cores)
         evaluator = Evaluator(
-            self._networks, environments, self._learner.weights, rng, carried, self._position
+            self._networks, environments, self._learning.weights, rng, carried, self._position
         )
         evaluator.rollout.restore_bandits(self._saved_bandits, "evaluator", number)
         return evaluator

@@ -1,6 +1,5 @@
 """The policy of a batch of environments."""
 
-import functools
 from collections.abc import Callable
 
 import dm_env
@@ -8,19 +7,18 @@ import jax
 import numpy as np
 
 from agent57_acme.agent.behaviour import Behaviour
+from agent57_acme.agent.inference import Inference
 from agent57_acme.agent.protocols import BlockWriter, Episode, Report
 from agent57_acme.agent.recorder import Recorder
-from agent57_acme.agent.rows import Inputs, Outputs, RowLayout, join
+from agent57_acme.agent.rows import INPUTS, Inputs
 from agent57_acme.agent.stopwatch import Stopwatch
-from agent57_acme.algorithm.acting import ActingState, act, initial_acting_state, renew
 from agent57_acme.algorithm.networks import Networks, Weights
-from agent57_acme.algorithm.steps import STEP_WIDTH, Step, Tree, columns, pack, unpack
+from agent57_acme.algorithm.steps import Step, columns
 
 WeightSource = Callable[[], Weights]  # Returns the same object for as long as none is newer.
 InfoSource = Callable[[int], dict[str, float]]
 _FIRST, _MID, _LAST = map(int, dm_env.StepType)
 _ACTION = Step._fields.index("action")
-_INPUTS = RowLayout(Inputs(np.empty((1, STEP_WIDTH)), np.empty(1), np.empty(1)))
 
 
 class Actor:
@@ -42,18 +40,17 @@ class Actor:
     ) -> None:
         self.networks, self.stopwatch = networks, Stopwatch()
         self._weight_source, self.behaviour, self._rng = weight_source, behaviour, rng
-        self._recorder = None if writer is None else Recorder(networks, environments, writer)
-        self._state = initial_acting_state(networks, environments, carried or {})
+        self._recorder = None if writer is None else Recorder(networks, writer)
+        self._inference = Inference(networks, environments, self.records, carried or {})
         self._fetched: Weights | None = None
         self._renewed_for: Weights | None = None
-        self._input_rows = np.zeros((environments, _INPUTS.width), np.float32)
-        self._inputs: Inputs = _INPUTS.split(self._input_rows)
+        self._input_rows = np.zeros((environments, INPUTS.width), np.float32)
+        self._inputs: Inputs = INPUTS.split(self._input_rows)
         self._step = columns(self._inputs.packed_step)
         self._returns, self._lengths = np.zeros(environments), [0] * environments
         self._credited = np.zeros(environments)  # The part of each return paid to earlier arms.
         self._calls = self._reported_calls = self._env_steps = 0
         self._episodes: list[Episode] = []
-        self._on_accelerator = jax.default_backend() != "cpu"
         self._row_sums: np.ndarray | float = 0.0  # Since the last report.
 
     @property
@@ -69,24 +66,20 @@ class Actor:
     def observe(self, timestep: dm_env.TimeStep, info: InfoSource = lambda index: {}) -> None:
         """Takes the next step [B] of every environment, last steps included."""
         self._keep_up_with_weights()
-        if self._recorder:
-            self._recorder.add_observation(timestep.observation, self._state.core)
+        if self._recorder and self._recorder.is_full:  # Until now its last action could change.
+            self._recorder.write(self._inference.take_block(), self._inference.layout)
             self.stopwatch.lap("replay")
         self._track_episodes(timestep, info)
         self._inputs.uniform[:] = self._rng.random(len(self._lengths))
-        self._state, (self._device_rows, self._layout) = _act_on_rows(
-            self.networks, self.weights, self._state, timestep.observation, self._input_rows.copy()
-        )
-        if self._on_accelerator:
-            self._device_rows.copy_to_host_async()
+        self._inference.start(self.weights, timestep.observation, self._input_rows.copy())
         self._calls += 1
         self.stopwatch.lap("inference")
 
     def actions(self) -> np.ndarray:  # [B]
         """Returns the actions for the step just observed. Call it once after each `observe`."""
-        self._rows = np.asarray(self._device_rows)
+        self._rows = self._inference.finish()
         if self._recorder:
-            self._recorder.set_outcome(self._rows, self._layout)
+            self._recorder.add(self._rows)
         self._row_sums = self._row_sums + self._rows
         self._step.previous_action[:] = self._rows[:, _ACTION]  # A row begins with its step.
         self.stopwatch.lap("inference")
@@ -98,7 +91,7 @@ class Actor:
 
     def latest_values(self) -> np.ndarray:  # [B, A]
         """Returns h(Q_e) + β h(Q_i) at that step, for the arms played; -inf if illegal."""
-        return self._layout.split(self._rows).estimates.mixed.copy()
+        return self._inference.layout.split(self._rows).estimates.mixed.copy()
 
     def replace_actions(self, actions: np.ndarray) -> None:
         """Records that the environments took `actions` [B] and not the chosen ones.
@@ -110,7 +103,7 @@ class Actor:
         step.behaviour_prob[step.action != actions] = 1
         step.action[:] = self._step.previous_action[:] = actions
         if self._recorder:
-            self._recorder.set_outcome(rows, self._layout)
+            self._recorder.replace_latest(rows)
 
     def take_episodes(self) -> list[Episode]:
         """Returns the episodes that have ended since the last call."""
@@ -123,10 +116,10 @@ class Actor:
             env_steps=self._env_steps,
             episodes=self.take_episodes(),
             seconds=self.stopwatch.take(),
-            carried=self.networks.intrinsic.carry(self._state.intrinsic),
+            carried=self._inference.carried(),
         )
         if calls := self._calls - self._reported_calls:
-            sums = self._layout.split(self._row_sums).metrics
+            sums = self._inference.layout.split(self._row_sums).metrics
             report.metrics = {name: float(total.mean()) / calls for name, total in sums.items()}
         self._reported_calls, self._env_steps, self._row_sums = self._calls, 0, 0.0
         return report
@@ -137,7 +130,7 @@ class Actor:
             self.refresh_weights()
         may_renew = not training or self._calls % config.intrinsic.renewal_period == 0
         if may_renew and self._renewed_for is not self._fetched:
-            self._state = _renew(self.networks, self.weights, self._state)
+            self._inference.renew(self.weights)
             self._renewed_for = self._fetched
 
     def _track_episodes(self, timestep: dm_env.TimeStep, info: InfoSource) -> None:
@@ -169,17 +162,3 @@ class Actor:
     def episode_so_far(self, environment: int) -> Episode:
         arm, length = int(self._step.arm[environment]), self._lengths[environment]
         return Episode(environment, arm, float(self._returns[environment]), length)
-
-
-@functools.partial(jax.jit, static_argnums=0, donate_argnums=2)
-def _act_on_rows(
-    networks: Networks, weights: Weights, state: ActingState, observation: Tree, rows: jax.Array
-) -> tuple[ActingState, tuple[jax.Array, RowLayout]]:
-    packed_step, epsilon, uniform = _INPUTS.split(rows)
-    state, step, estimates, metrics = act(
-        networks, weights, state, observation, unpack(packed_step), epsilon, uniform
-    )
-    return state, join(Outputs(pack(step), estimates, metrics))
-
-
-_renew = jax.jit(renew, static_argnums=0, donate_argnums=2)

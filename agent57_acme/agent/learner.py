@@ -4,7 +4,8 @@ import collections
 import functools
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -18,12 +19,13 @@ from agent57_acme.algorithm.learning import LearnerState, initial_learner_state,
 from agent57_acme.algorithm.networks import Networks, Weights
 from agent57_acme.errors import InputError
 
-_UPDATES_IN_FLIGHT = 2
-_UPDATES_AVERAGED = 8
+_CALLS_IN_FLIGHT = 2
+_CALLS_AVERAGED = 8
 _SLOW_UPDATE_SECONDS = 0.5
+_Output = TypeVar("_Output")
 
-_update = jax.jit(update, static_argnums=0, donate_argnums=1)
-_initial_state = jax.jit(  # It runs once, so optimising it would take longer than it saves.
+jitted_update = jax.jit(update, static_argnums=0, donate_argnums=1)
+initial_state = jax.jit(  # It runs once, so optimising it would take longer than it saves.
     initial_learner_state, static_argnums=0, compiler_options={"xla_backend_optimization_level": 0}
 )
 _copy = jax.jit(functools.partial(jax.tree.map, jnp.copy))
@@ -46,32 +48,23 @@ class Learner:
 
     def __init__(self, networks: Networks, key: jax.Array, source: SampleSource) -> None:
         self._networks, self._source = networks, source
-        self._recent: collections.deque[Metrics] = collections.deque(maxlen=_UPDATES_AVERAGED)
+        self._recent: collections.deque[Metrics] = collections.deque(maxlen=_CALLS_AVERAGED)
         self.stopwatch = Stopwatch()
         self._lock = threading.RLock()  # Acme's layouts read the state from other threads.
         self._slow = True
-        self.restore(_initial_state(networks, key))
+        self.restore(initial_state(networks, key))
 
-    def step(self) -> bool:
-        """Starts one update, without waiting for it. Returns False if no batch was ready."""
+    def step(self, most: int = 1) -> int:
+        """Starts up to `most` updates, without waiting. Returns how many; 0 without a batch."""
         sample = self._source.sample()
         self.stopwatch.lap("replay")
         if sample is None:
-            return False
-        waited = self._wait_for_update(_UPDATES_IN_FLIGHT)
-        with self._lock:
-            self._state, priorities, metrics = _update(
-                self._networks, self._state, sample.sequences, sample.probability
-            )
-            self._weights = None
-        self._recent.append(metrics)
-        self.updates += 1
-        if self._slow or waited > _SLOW_UPDATE_SECONDS:  # A queue of them would hold up a save.
-            self._slow = self._wait_for_update(1) > _SLOW_UPDATE_SECONDS
-        self.stopwatch.lap("update")
+            return 0
+        batch = sample.sequences, sample.probability
+        priorities = self._advance(1, lambda state: jitted_update(self._networks, state, *batch))
         self._source.update_priorities(sample.keys, priorities)
         self.stopwatch.lap("replay")
-        return True
+        return 1
 
     def weights(self) -> Weights:
         """Returns a copy that later updates leave alone; the same one until there is an update."""
@@ -89,11 +82,13 @@ class Learner:
         self._state = _copy(jax.device_put(state, replicated))
         self._weights = None
         self.updates = self._reported_updates = int(state.updates)
+        self._unreported_calls = 0
 
     def take_report(self) -> Report:
         """Returns the mean metrics of the last few updates. Raises if any is not finite."""
         updates, self._reported_updates = self.updates - self._reported_updates, self.updates
-        metrics = _mean_metrics(jax.device_get(list(self._recent)[-updates:])) if updates else {}
+        calls, self._unreported_calls = self._unreported_calls, 0
+        metrics = _mean_metrics(jax.device_get(list(self._recent)[-calls:])) if calls else {}
         self.stopwatch.lap("update")
         for name, value in metrics.items():
             if not np.isfinite(value):
@@ -101,6 +96,22 @@ class Learner:
                     f"The learner's {name} is {value} at update {self.updates}."
                 )
         return Report("learner", updates=updates, metrics=metrics, seconds=self.stopwatch.take())
+
+    def _advance(
+        self, updates: int, call: Callable[[LearnerState], tuple[LearnerState, _Output, Metrics]]
+    ) -> _Output:
+        """Hands the state to a device call that makes `updates`, and returns its other output."""
+        waited = self._wait_for_update(_CALLS_IN_FLIGHT)
+        with self._lock:
+            self._state, output, metrics = call(self._state)
+            self._weights = None
+        self._recent.append(metrics)
+        self.updates += updates
+        self._unreported_calls += 1
+        if self._slow or waited > _SLOW_UPDATE_SECONDS:  # A queue of them would hold up a save.
+            self._slow = self._wait_for_update(1) > _SLOW_UPDATE_SECONDS
+        self.stopwatch.lap("update")
+        return output
 
     def _wait_for_update(self, age: int) -> float:
         """Waits for the newest update if `age` is 1, and so on. Returns the seconds waited."""

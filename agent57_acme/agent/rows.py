@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from agent57_acme.algorithm.steps import Array, Tree
+from agent57_acme.algorithm.steps import STEP_WIDTH, Array, Tree
 
 
 class Inputs(NamedTuple):
@@ -47,6 +47,9 @@ class RowLayout:
         bounds = zip([0, *self._ends], self._ends, self._shapes, strict=False)
         parts = [rows[..., a:b].reshape(*rows.shape[:-1], *shape) for a, b, shape in bounds]
         return jax.tree.unflatten(self._structure, parts)
+
+
+INPUTS = RowLayout(Inputs(np.empty((1, STEP_WIDTH)), np.empty(1), np.empty(1)))
 
 
 def join(tree: Tree) -> tuple[jax.Array, RowLayout]:  # A tree of [B, ...] -> [B, width]

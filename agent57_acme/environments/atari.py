@@ -105,7 +105,7 @@ class AtariBatch:
             step_type=np.where(first, _FIRST, np.where(self._ended, _LAST, _MID)),
             reward=reward.astype(np.float32),
             discount=(~terminated).astype(np.float32),
-            observation=np.ascontiguousarray(frames.transpose(0, 2, 3, 1)),
+            observation=np.stack([*frames.swapaxes(0, 1)], axis=-1),  # Faster than a transpose.
         )
 
     def _follow(

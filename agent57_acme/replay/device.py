@@ -6,6 +6,7 @@ row of its last block, and leaves replay when its first block is overwritten.
 
 import collections
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -18,8 +19,12 @@ from agent57_acme.algorithm.steps import Array, Sequences
 from agent57_acme.config import Config
 from agent57_acme.replay.layout import block_shapes
 
+Submit = Callable[..., object]  # Given a function and its arguments, it makes or queues the call.
 
-class _Index(NamedTuple):
+
+class Index(NamedTuple):
+    """Which sequences the ring holds, and how they are sampled."""
+
     blocks: jax.Array  # [rows, blocks in a sequence]; the numbers of the sequence's blocks.
     priority: jax.Array  # [rows]
     weight: jax.Array  # [rows]; priority ** exponent, and 0 for a row that ends no sequence.
@@ -47,14 +52,14 @@ class DeviceReplay:
     def __init__(self, networks: Networks, rows: int, key: jax.Array) -> None:
         self._config, self._rows = networks.config, rows
         self.block_shapes, self._key = block_shapes(networks), np.asarray(key)
-        self._storage = jax.tree.map(
+        self.storage = jax.tree.map(
             lambda part: jnp.zeros((rows, *part.shape), part.dtype), self.block_shapes
         )
         self.clear()
 
     def clear(self) -> None:
         rows, blocks = self._rows, self._config.replay.sequence_blocks
-        self._index = _Index(
+        self.index = Index(
             blocks=jnp.zeros((rows, blocks), jnp.int32),
             priority=jnp.zeros(rows),
             weight=jnp.zeros(rows),
@@ -71,22 +76,23 @@ class DeviceReplay:
     def ready(self) -> bool:
         return self._inserted >= self._config.replay.min_sequences
 
-    def make_writer(self) -> "DeviceWriter":
-        return DeviceWriter(self, self._config.replay.sequence_blocks)
+    def make_writer(self, submit: Submit = lambda job, segment: job(segment)) -> "DeviceWriter":
+        """A block counts towards `ready` at once, and is stored when `submit` runs the job."""
+        return DeviceWriter(self, self._config.replay.sequence_blocks, submit)
 
     def sample(self) -> Sample | None:
         if not self.ready:
             return None
-        key, sample = _sample(self._storage, self._index, self._config.learner.batch_size)
-        self._index = self._index._replace(key=key)
+        key, sample = draw_sample(self.storage, self.index, self._config.learner.batch_size)
+        self.index = self.index._replace(key=key)
         return sample
 
     def update_priorities(self, keys: Array, priorities: Array) -> None:
         exponent = self._config.replay.priority_exponent
-        self._index = _reweigh(self._index, keys, priorities, exponent)
+        self.index = reweigh(self.index, keys, priorities, exponent)
 
-    def append(self, block: Block, history: collections.deque[np.ndarray]) -> None:
-        """Stores `block`. `history` holds the numbers [B] of its writer's latest blocks."""
+    def number(self, block: Block, history: collections.deque[np.ndarray]) -> Segment:
+        """Numbers `block`. `history` holds the numbers [B] of its writer's latest blocks."""
         count, replay = len(block.steps.packed_steps), self._config.replay
         history.append(np.arange(self._written, self._written + count, dtype=np.int32))
         if block.priority is None:
@@ -95,45 +101,49 @@ class DeviceReplay:
         else:
             blocks, priority = np.stack(history, axis=1), block.priority
             self._inserted += count
-        self.extend(Segment(block.steps, blocks, priority))
+        self._written += count
+        return Segment(block.steps, blocks, priority)
 
     def extend(self, segment: Segment) -> None:
         """Stores blocks whose numbers follow on from those held."""
-        exponent = self._config.replay.priority_exponent
         self._written += len(segment.blocks)
+        self.store(segment)
+
+    def store(self, segment: Segment) -> None:
+        exponent = self._config.replay.priority_exponent
         if len(segment.blocks) > self._rows:
             segment = jax.tree.map(lambda x: x[-self._rows :], segment)
-        self._storage, self._index = _append(self._storage, self._index, *segment, exponent)
+        self.storage, self.index = _append(self.storage, self.index, *segment, exponent)
 
     def segment(self, numbers: range) -> Segment:
         """Copies blocks to the host."""
         rows = np.array(numbers, np.int32) % self._rows
-        return jax.tree.map(np.asarray, _read(self._storage, self._index, rows))
+        return jax.tree.map(np.asarray, _read(self.storage, self.index, rows))
 
     def recount(self) -> int:
         """Returns the sequences held, and lets them count towards `replay.min_sequences`."""
-        self._inserted = int(np.count_nonzero(self._index.weight))
+        self._inserted = int(np.count_nonzero(self.index.weight))
         return self._inserted
 
 
 class DeviceWriter:
-    def __init__(self, replay: DeviceReplay, sequence_blocks: int) -> None:
-        self._replay = replay
+    def __init__(self, replay: DeviceReplay, sequence_blocks: int, submit: Submit) -> None:
+        self._replay, self._submit = replay, submit
         self._history: collections.deque[np.ndarray] = collections.deque(maxlen=sequence_blocks)
 
     def write(self, block: Block) -> None:
-        self._replay.append(block, self._history)
+        self._submit(self._replay.store, self._replay.number(block, self._history))
 
 
 @functools.partial(jax.jit, donate_argnums=(0, 1), static_argnums=5)
 def _append(
     storage: Sequences,
-    index: _Index,
+    index: Index,
     steps: Sequences,  # [B, ...]
     blocks: jax.Array,  # [B, blocks in a sequence]
     priority: jax.Array,  # [B]
     exponent: float,
-) -> tuple[Sequences, _Index]:
+) -> tuple[Sequences, Index]:
     rows, written = blocks[:, -1] % len(index.weight), blocks[-1, -1] + 1
     storage = jax.tree.map(
         lambda ring, new: ring.at[rows].set(new, unique_indices=True), storage, steps
@@ -142,17 +152,17 @@ def _append(
     weight = index.weight.at[rows].set(jnp.where(priority > 0, priority**exponent, 0))
     weight = jnp.where(all_blocks[:, 0] >= written - len(weight), weight, 0)
     priorities = index.priority.at[rows].set(priority)
-    return storage, _Index(all_blocks, priorities, weight, index.key)
+    return storage, Index(all_blocks, priorities, weight, index.key)
 
 
 @jax.jit
-def _read(storage: Sequences, index: _Index, rows: jax.Array) -> Segment:
+def _read(storage: Sequences, index: Index, rows: jax.Array) -> Segment:
     whole = Segment(storage, index.blocks, jnp.where(index.weight > 0, index.priority, 0))
     return jax.tree.map(lambda ring: ring[rows], whole)
 
 
 @functools.partial(jax.jit, static_argnums=2)
-def _sample(storage: Sequences, index: _Index, batch: int) -> tuple[jax.Array, Sample]:
+def draw_sample(storage: Sequences, index: Index, batch: int) -> tuple[jax.Array, Sample]:
     key, draw_key = jax.random.split(index.key)
     cumulative = jnp.cumsum(index.weight)
     points = jax.random.uniform(draw_key, (batch,)) * cumulative[-1]
@@ -175,7 +185,7 @@ def _sample(storage: Sequences, index: _Index, batch: int) -> tuple[jax.Array, S
 
 
 @functools.partial(jax.jit, donate_argnums=0, static_argnums=3)
-def _reweigh(index: _Index, keys: jax.Array, priorities: jax.Array, exponent: float) -> _Index:
+def reweigh(index: Index, keys: jax.Array, priorities: jax.Array, exponent: float) -> Index:
     rows = keys % len(index.weight)
     present = (index.blocks[rows, -1] == keys) & (index.weight[rows] > 0)
     rows = jnp.where(present, rows, len(index.weight))

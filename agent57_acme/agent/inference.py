@@ -1,0 +1,132 @@
+"""The device's side of acting: one call for each step chooses actions and stores observations."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from agent57_acme.agent.rows import INPUTS, Outputs, RowLayout, join
+from agent57_acme.algorithm.acting import ActingState, act, initial_acting_state, renew
+from agent57_acme.algorithm.networks import Networks, Weights
+from agent57_acme.algorithm.steps import Tree, pack, unpack
+from agent57_acme.config import Config
+
+
+class OpenBlock(NamedTuple):
+    """The large parts of the block being played. They stay on the device until replay has them."""
+
+    observation: Tree  # [B, replay.block_length, ...]
+    core_state: jax.Array  # From before the block's first step.
+    time: jax.Array  # The next step's place in the block.
+
+
+def compiled_batch_size(config: Config, environments: int, on_cpu: bool) -> int:
+    """Returns the batch size of the program that plays `environments`, without recording them.
+
+    Evaluation reuses the training actors' program, since compiling takes seconds. It has its own
+    where padding would cost more: for one environment, and on a CPU for under half a batch.
+    """
+    training = config.actor.environments
+    if not training or environments == 1 or (on_cpu and 2 * environments < training):
+        return environments
+    return training
+
+
+class Inference:
+    """Holds the recurrent and intrinsic state of B environments, and advances it.
+
+    They are played in groups of the compiled size. Copies of some fill up the last group.
+    """
+
+    layout: RowLayout  # Of `Outputs`; known after the first `start`.
+
+    def __init__(
+        self, networks: Networks, environments: int, records: bool, carried: dict[str, float]
+    ) -> None:
+        config, self._on_cpu = networks.config, jax.default_backend() == "cpu"
+        size = environments if records else compiled_batch_size(config, environments, self._on_cpu)
+        self._networks, self._environments, self._size = networks, environments, size
+        self._groups: list[slice | np.ndarray] = [
+            slice(start, start + size)
+            if start + size <= environments
+            else np.resize(np.arange(start, environments), size)
+            for start in range(0, environments, size)
+        ]
+        self._states = [initial_acting_state(networks, size, carried) for _ in self._groups]
+        has_block = records or size == config.actor.environments  # It is part of the program.
+        self._blocks = [_open_block(networks, size) if has_block else None for _ in self._groups]
+
+    def start(self, weights: Weights, observation: Tree, input_rows: np.ndarray) -> None:
+        """Begins a step. Its arguments must not change until `finish`."""
+        self._output_rows = []
+        for number, group in enumerate(self._groups):
+            inputs = observation, input_rows
+            if self._size != self._environments:
+                inputs = jax.tree.map(lambda x, group=group: x[group], inputs)
+            self._states[number], self._blocks[number], (rows, self.layout) = _act_and_store(
+                self._networks, weights, self._states[number], self._blocks[number], *inputs
+            )
+            if not self._on_cpu:
+                rows.copy_to_host_async()
+            self._output_rows.append(rows)
+
+    def finish(self) -> np.ndarray:  # [B, width]
+        """Waits for the step's `Outputs`."""
+        return np.concatenate([np.asarray(rows) for rows in self._output_rows])[
+            : self._environments
+        ]
+
+    def take_block(self) -> OpenBlock:
+        """Returns a recording actor's block, and opens the next."""
+        (block,), self._blocks = self._blocks, [_open_block(self._networks, self._size)]
+        assert block is not None
+        return block
+
+    def renew(self, weights: Weights) -> None:
+        self._states = [_renew(self._networks, weights, state) for state in self._states]
+
+    def carried(self) -> dict[str, float]:
+        return self._networks.intrinsic.carry(self._states[0].intrinsic)
+
+
+@functools.partial(jax.jit, static_argnums=0, donate_argnums=(2, 3))
+def _act_and_store(
+    networks: Networks,
+    weights: Weights,
+    state: ActingState,
+    block: OpenBlock | None,
+    observation: Tree,  # [B, ...]
+    input_rows: jax.Array,  # [B, width]
+) -> tuple[ActingState, OpenBlock | None, tuple[jax.Array, RowLayout]]:
+    if block is not None:
+        block = _store(networks, block, observation, state.core)
+    packed_step, epsilon, uniform = INPUTS.split(input_rows)
+    state, step, estimates, metrics = act(
+        networks, weights, state, observation, unpack(packed_step), epsilon, uniform
+    )
+    return state, block, join(Outputs(pack(step), estimates, metrics))
+
+
+def _store(networks: Networks, block: OpenBlock, observation: Tree, core: jax.Array) -> OpenBlock:
+    def put(stored: jax.Array, new: jax.Array) -> jax.Array:
+        return jax.lax.dynamic_update_index_in_dim(stored, new.astype(stored.dtype), block.time, 1)
+
+    return OpenBlock(
+        observation=jax.tree.map(put, block.observation, networks.spec.nest(observation)),
+        core_state=jnp.where(block.time == 0, core, block.core_state),
+        time=(block.time + 1) % networks.config.replay.block_length,
+    )
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _open_block(networks: Networks, size: int) -> OpenBlock:
+    shape = size, networks.config.replay.block_length
+    observation = jax.tree.map(
+        lambda part: jnp.zeros((*shape, *part.shape), part.dtype), networks.spec.blank_observation()
+    )
+    return OpenBlock(observation, jnp.zeros(networks.q.state_shape(size)), jnp.int32(0))
+
+
+_renew = jax.jit(renew, static_argnums=0, donate_argnums=2)
