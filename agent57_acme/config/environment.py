@@ -7,6 +7,7 @@ from pydantic_core import PydanticCustomError
 
 from agent57_acme.config.fields import (
     Fraction,
+    Kind,
     Names,
     Section,
     Size,
@@ -26,14 +27,21 @@ def _check_workers(value: Any) -> Any:
 class EnvConfig(Section):
     """The environment."""
 
-    # A description that starts with "Atari:" marks a setting that other environments refuse.
+    shared_kinds = (Kind.FIXED,)
+
     name: str = setting(
         "", "An Atari game, a task, a Gymnasium id, bsuite:ID, gymnax:ID or module:function."
     )
-    options: dict[str, Any] = setting({}, "Keyword arguments for any environment but Atari.")
-    observation_keys: Names = setting((), "Keys of a dict observation to use; none means all.")
+    options: dict[str, Any] = setting(
+        {}, "Keyword arguments for any environment but Atari.", Kind.TASK
+    )
+    observation_keys: Names = setting(
+        (), "Keys of a dict observation to use; none means all.", Kind.TASK
+    )
     categories: dict[str, Width | Widths] = setting(
-        {}, "Integer observations to one-hot encode: by key, a count or one for each channel."
+        {},
+        "Integer observations to one-hot encode: by key, a count or one for each channel.",
+        Kind.TASK,
     )
     action_masks: bool = setting(True, "Look for legal actions in `info` and `action_masks()` too.")
     byte_codes: bool = setting(True, "Read bytes whose bounds are below 32 as codes, not pixels.")
@@ -42,13 +50,30 @@ class EnvConfig(Section):
         "auto",
         "Processes for a batch of Python environments: a number, 0 for none, 'each' for one "
         "each, or 'auto' for as many as help.",
+        Kind.ADJUSTABLE,
+        Kind.BOOKKEEPING,
+        Kind.SCALE,
     )
-    frame_size: Whole = setting(84, "Atari: height and width of a frame.", ge=8, le=210)
-    frame_stack: Whole = setting(1, "Atari: frames in an observation.", ge=1, le=64)
-    action_repeat: Whole = setting(4, "Atari: emulator frames in a step.", ge=1, le=1000)
-    sticky_actions: Fraction = setting(0.0, "Atari: chance that a frame repeats the last action.")
-    max_noops: Whole = setting(30, "Atari: most no-op frames before an episode.", ge=0, le=10**4)
-    max_frames: Size = setting(108_000, "Atari: frames after which an episode is truncated.")
-    full_action_set: bool = setting(True, "Atari: every legal action, not the game's minimal set.")
-    mode: Whole = setting(-1, "Atari: the game's variation; -1 is its default.", ge=-1, le=255)
-    difficulty: Whole = setting(-1, "Atari: the difficulty; -1 is the default.", ge=-1, le=3)
+    frame_size: Whole = setting(84, "Atari: height and width of a frame.", Kind.ATARI, ge=8, le=210)
+    frame_stack: Whole = setting(1, "Atari: frames in an observation.", Kind.ATARI, ge=1, le=64)
+    action_repeat: Whole = setting(
+        4, "Atari: emulator frames in a step.", Kind.ATARI, ge=1, le=1000
+    )
+    sticky_actions: Fraction = setting(
+        0.0, "Atari: chance that a frame repeats the last action.", Kind.ATARI
+    )
+    max_noops: Whole = setting(
+        30, "Atari: most no-op frames before an episode.", Kind.ATARI, ge=0, le=10**4
+    )
+    max_frames: Size = setting(
+        108_000, "Atari: frames after which an episode is truncated.", Kind.ATARI
+    )
+    full_action_set: bool = setting(
+        True, "Atari: every legal action, not the game's minimal set.", Kind.ATARI
+    )
+    mode: Whole = setting(
+        -1, "Atari: the game's variation; -1 is its default.", Kind.ATARI, Kind.TASK, ge=-1, le=255
+    )
+    difficulty: Whole = setting(
+        -1, "Atari: the difficulty; -1 is the default.", Kind.ATARI, Kind.TASK, ge=-1, le=3
+    )

@@ -11,6 +11,7 @@ from agent57_acme.config.fields import (
     Count,
     Discount,
     Fraction,
+    Kind,
     NonNegative,
     Positive,
     Section,
@@ -25,6 +26,8 @@ from agent57_acme.config.run import RunConfig
 
 class NetworkConfig(Section):
     """The Q networks. The novelty networks use the same encoder."""
+
+    shared_kinds = (Kind.FIXED,)
 
     split: bool = setting(True, "Learn extrinsic and intrinsic values separately.")
     shared_trunk: bool = setting(False, "Split values share one torso and LSTM.")
@@ -55,12 +58,16 @@ class NetworkConfig(Section):
         False, "Normalise the torso's output, and show it to the heads beside the LSTM's."
     )
     precision: Literal["auto", "float32", "bfloat16"] = setting(
-        "auto", "Of matrix products; auto is bfloat16 on a GPU and float32 on a CPU."
+        "auto",
+        "Of matrix products; auto is bfloat16 on a GPU and float32 on a CPU.",
+        Kind.ADJUSTABLE,
     )
 
 
 class ArmsConfig(Section):
     """The family of policies, each with an exploration weight and a discount."""
+
+    shared_kinds = (Kind.FIXED,)
 
     count: Whole = setting(32, "Arms. A lone arm has beta_max and gamma_max.", ge=1, le=1024)
     beta_max: NonNegative = setting(0.3, "Weight of intrinsic reward on the last arm.")
@@ -93,6 +100,8 @@ class BanditConfig(Section):
 class IntrinsicConfig(Section):
     """The intrinsic reward."""
 
+    shared_kinds = (Kind.FIXED,)
+
     reward: str = setting("ngu", "none, rnd, ngu, frontier, or module:function for a plug-in.")
     options: dict[str, Any] = setting({}, "Keyword arguments for a plug-in.")
     scale: NonNegative = setting(1.0, "Multiplies the reward.")
@@ -100,7 +109,7 @@ class IntrinsicConfig(Section):
     embedding_width: Width = setting(32, "Numbers in an episodic embedding.")
     learn_embedding: bool = setting(True, "Train the embedding; else it stays random.")
     classifier_width: Width = setting(128, "Hidden units of the action classifier.")
-    memory_capacity: Size = setting(30_000, "Embeddings in an episodic memory.")
+    memory_capacity: Size = setting(30_000, "Embeddings in an episodic memory.", Kind.ADJUSTABLE)
     neighbours: Whole = setting(10, "Nearest embeddings compared.", ge=1, le=256)
     rnd_width: Width = setting(128, "Outputs of the random network.")
     max_lifelong: Positive = setting(5.0, "Upper clip of the lifelong multiplier.", ge=1)
@@ -119,21 +128,29 @@ class IntrinsicConfig(Section):
         1.0, "frontier: weight of the embedding's step length in its loss."
     )
     renewal_period: Size = setting(
-        250, "Steps of one environment between embedding its memory anew."
+        250, "Steps of one environment between embedding its memory anew.", Kind.ADJUSTABLE
     )
-    transitions: Size = setting(5, "Transitions of each sequence that train these networks.")
-    learning_rate: Positive = setting(5e-4, "Adam's step size for these networks.")
-    l2_weight: NonNegative = setting(1e-5, "Their L2 penalty.")
+    transitions: Size = setting(
+        5, "Transitions of each sequence that train these networks.", Kind.ADJUSTABLE
+    )
+    learning_rate: Positive = setting(5e-4, "Adam's step size for these networks.", Kind.ADJUSTABLE)
+    l2_weight: NonNegative = setting(1e-5, "Their L2 penalty.", Kind.ADJUSTABLE)
     weight_decay: NonNegative = setting(0.0, "Their decoupled weight decay, as in AdamW.")
 
 
 class ReplayConfig(Section):
     """Prioritised replay of overlapping sequences."""
 
-    block_length: Width = setting(80, "Steps in a block; a sequence starts at every block.")
-    burn_in_blocks: Whole = setting(0, "Blocks that only warm up the LSTM.", ge=0, le=64)
-    trained_blocks: Whole = setting(2, "Blocks of a sequence with a loss.", ge=2, le=64)
-    capacity: Size = setting(5_000_000, "Steps held.")
+    block_length: Width = setting(
+        80, "Steps in a block; a sequence starts at every block.", Kind.SHAPES_REPLAY
+    )
+    burn_in_blocks: Whole = setting(
+        0, "Blocks that only warm up the LSTM.", Kind.SHAPES_REPLAY, ge=0, le=64
+    )
+    trained_blocks: Whole = setting(
+        2, "Blocks of a sequence with a loss.", Kind.SHAPES_REPLAY, ge=2, le=64
+    )
+    capacity: Size = setting(5_000_000, "Steps held.", Kind.LIMITS_SAVED)
     min_sequences: Size = setting(6250, "Sequences held before learning starts.")
     samples_per_insert: NonNegative = setting(
         0.38, "Sequences sampled per sequence inserted; 0 lets local_mp nodes run freely.", le=1e6
@@ -171,11 +188,13 @@ class LearnerConfig(Section):
     target_epsilon: Fraction = setting(0.01, "Epsilon of the policy that traces evaluate.")
     target_period: Size = setting(1500, "Updates between copies to the target network.")
     average_weights: bool = setting(
-        False, "The target network is a running average over target_period, and actors play it."
+        False,
+        "The target network is a running average over target_period, and actors play it.",
+        Kind.FIXED,
     )
     action_gap: Discount = setting(0.0, "Share of an action's disadvantage added to its target.")
     normalise_rewards: bool = setting(
-        False, "Find the scale of both rewards, and centre the intrinsic one."
+        False, "Find the scale of both rewards, and centre the intrinsic one.", Kind.FIXED
     )
     normalise_errors: bool = setting(False, "Divide TD errors by their root mean square.")
     arm_0_share: Fraction = setting(0.0, "Share of a batch that trains arm 0, whoever played it.")
@@ -186,41 +205,61 @@ class LearnerConfig(Section):
     muon_step: NonNegative = setting(
         0.0,
         "Large matrices are trained by Muon, at this many times that rate; 0 leaves them to Adam.",
+        Kind.FIXED,
     )
     adam_epsilon: Positive = setting(1e-4, "Adam's epsilon.")
     max_gradient_norm: Positive = setting(40.0, "Clip, applied to each network separately.")
-    device: Literal["auto", "cpu", "gpu"] = setting("auto", "auto takes a GPU if JAX sees one.")
-    devices: Whole = setting(1, "local_mp: devices that share each batch.", ge=1, le=1024)
+    device: Literal["auto", "cpu", "gpu"] = setting(
+        "auto", "auto takes a GPU if JAX sees one.", Kind.SCALE
+    )
+    devices: Whole = setting(
+        1, "local_mp: devices that share each batch.", Kind.SCALE, ge=1, le=1024
+    )
 
 
 class ActorConfig(Section):
     """The actors that fill replay."""
 
-    count: Whole = setting(0, "Actors; 0 follows the cores available.", ge=0, le=4096)
+    count: Whole = setting(
+        0, "Actors; 0 follows the cores available.", Kind.SCALE, Kind.FITTED, ge=0, le=4096
+    )
     environments: Whole = setting(
-        0, "Environments that each actor steps; 0 is 16 on a CPU and 64 on a GPU.", ge=0, le=4096
+        0,
+        "Environments that each actor steps; 0 is 16 on a CPU and 64 on a GPU.",
+        Kind.SCALE,
+        Kind.FITTED,
+        ge=0,
+        le=4096,
     )
     epsilon: Fraction = setting(0.4, "Epsilon of the most random environment.")
     epsilon_spread: NonNegative = setting(8.0, "The greediest has epsilon ** (1 + this).")
     arm_period: Size = setting(108_000, "Steps after which a long episode gets a new arm.")
     weight_period: Size = setting(100, "Steps of one environment between weight refreshes.")
-    weight_bandwidth: Positive = setting(200.0, "local_mp: MB/s of weights to all actors, at most.")
+    weight_bandwidth: Positive = setting(
+        200.0, "local_mp: MB/s of weights to all actors, at most.", Kind.SCALE
+    )
     device: Literal["cpu", "gpu"] = setting(
-        "cpu", "local_mp: where actors run. Under single they use the learner's device."
+        "cpu", "local_mp: where actors run. Under single they use the learner's device.", Kind.SCALE
     )
 
 
 class EvaluationConfig(Section):
     """Evaluation during and after training."""
 
-    evaluators: Whole = setting(1, "Evaluators during training.", ge=0, le=256)
-    episodes: Whole = setting(5, "Episodes in one evaluation, played together.", ge=1, le=4096)
-    share: Positive = setting(0.1, "Most steps that an evaluator takes per training step.")
+    evaluators: Whole = setting(1, "Evaluators during training.", Kind.SCALE, ge=0, le=256)
+    episodes: Whole = setting(
+        5, "Episodes in one evaluation, played together.", Kind.SCALE, ge=1, le=4096
+    )
+    share: Positive = setting(
+        0.1, "Most steps that an evaluator takes per training step.", Kind.SCALE
+    )
     epsilon: Fraction = setting(0.01, "Chance of a random action.")
     bandit: bool = setting(True, "The evaluator's own bandit picks the arm; else it is arm 0.")
-    bandit_window: Width = setting(3600, "Episodes that this bandit remembers.")
+    bandit_window: Width = setting(3600, "Episodes that the bandit remembers.")
     bandit_epsilon: Fraction = setting(0.01, "Its chance of a uniform pick.")
-    final_episodes: Whole = setting(10, "Episodes of the final evaluation.", ge=0, le=4096)
+    final_episodes: Whole = setting(
+        10, "Episodes of the final evaluation.", Kind.SCALE, ge=0, le=4096
+    )
     max_steps: Size = setting(27_000, "Steps after which an evaluation episode is cut short.")
 
 
@@ -290,3 +329,8 @@ class Config(Section):
     def flat(self) -> dict[str, Any]:
         """Returns every value under its `section.key` name."""
         return {f"{name}.{key}": value for name, section in self for key, value in section}
+
+
+def settings_of(kind: Kind) -> list[str]:
+    """Returns the `section.key` names of the settings that have `kind`."""
+    return [f"{name}.{key}" for name, section in Config() for key in section.keys_of(kind)]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 import gymnasium
 
+from agent57_acme.config.fields import Kind
 from agent57_acme.config.loading import load_config, preset_names, replace
 from agent57_acme.config.schema import Config, EnvConfig
 from agent57_acme.environments.atari_variation import AtariVariation
@@ -38,11 +39,7 @@ _SUITES: dict[str, Callable[[str], Callable[..., object]]] = {
     "bsuite": lambda name: functools.partial(make_bsuite, name),
     "gymnax": lambda name: functools.partial(make_gymnax, name),
 }
-_ATARI_SETTINGS = tuple(
-    name
-    for name, field in EnvConfig.model_fields.items()
-    if str(field.description).startswith("Atari:")
-)
+_ATARI_SETTINGS = EnvConfig.keys_of(Kind.ATARI)
 _PYTHON_SETTINGS = ("options", "observation_keys", "categories")
 
 

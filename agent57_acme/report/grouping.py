@@ -9,26 +9,14 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from agent57_acme.config import Config, load_config
+from agent57_acme.config.fields import Kind
+from agent57_acme.config.schema import settings_of
 from agent57_acme.report.loading import RunLog
 
 Settings = dict[str, str]  # Values as text, by `section.key`.
 Item = TypeVar("Item")
 
-# Prefixes of the settings that say how long, where and how closely watched a run is.
-_BOOKKEEPING = (
-    "run.",
-    "env.workers",
-    "actor.count",
-    "actor.environments",
-    "actor.device",
-    "actor.weight_bandwidth",
-    "learner.device",
-    "evaluation.evaluators",
-    "evaluation.episodes",
-    "evaluation.final_episodes",
-    "evaluation.share",
-)
-_TASK = ("env.options", "env.observation_keys", "env.categories", "env.mode", "env.difficulty")
+_SCALE, _TASK = settings_of(Kind.SCALE), settings_of(Kind.TASK)
 _NAMED_FIRST = ("intrinsic.reward", "arms.count", "bandit.enabled", "network.split")
 _MOST_KEYS = 2
 _ALGORITHMS, _SIZES = ("agent57", "ngu", "rnd", "r2d2", "fast"), ("", "small", "laptop", "debug")
@@ -36,10 +24,8 @@ _ALGORITHMS, _SIZES = ("agent57", "ngu", "rnd", "r2d2", "fast"), ("", "small", "
 
 def agent_settings(config: Config) -> Settings:
     """Returns the settings in which the runs of a group agree."""
-    ignored = (*_BOOKKEEPING, *_TASK, "env.name")
-    return {
-        key: _text(value) for key, value in config.flat().items() if not key.startswith(ignored)
-    }
+    ignored = (*_SCALE, *_TASK, "env.name")
+    return {key: _text(value) for key, value in config.flat().items() if key not in ignored}
 
 
 def group_labels(runs: Sequence[RunLog]) -> list[str]:
