@@ -1,25 +1,23 @@
 """The cluster file, which names the hosts and what runs on each."""
 
+# ruff: noqa: RUF012 (pydantic copies default values)
+
 import socket
 import sys
 
 import psutil
-import pydantic
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from agent57_acme import sockets
 from agent57_acme.agent.protocols import node_name
 from agent57_acme.config import Config
 from agent57_acme.config.loading import read_toml, replace
 from agent57_acme.config.schema import Whole
+from agent57_acme.config.validation import Table, validated
 from agent57_acme.errors import InputError, nearest
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, strict=True, extra="forbid")
-
-
-class Host(_Table):
+class Host(Table):
     name: str = Field(pattern=r"^[^\s-]\S*$")  # As for ssh, which would read a dash as an option.
     actors: Whole = Field(0, ge=0)
     evaluators: Whole = Field(0, ge=0)
@@ -28,7 +26,7 @@ class Host(_Table):
     ssh_options: list[str] = []
 
 
-class Cluster(_Table):
+class Cluster(Table):
     """The launching host has the learner, replay, the run directory and the other evaluators."""
 
     actors: Whole = Field(0, ge=0)
@@ -75,15 +73,7 @@ class Cluster(_Table):
 
 
 def load_cluster(path: str) -> Cluster:
-    try:
-        cluster = Cluster.model_validate(read_toml(path))
-    except pydantic.ValidationError as error:
-        problem = error.errors()[0]
-        where, reason = ".".join(map(str, problem["loc"])), f"{problem['msg']}."
-        if problem["type"] == "extra_forbidden":
-            valid = (Host if len(problem["loc"]) > 1 else Cluster).model_fields
-            reason = f"unknown key. {nearest(str(problem['loc'][-1]), valid)}"
-        raise InputError(f"In the cluster file '{path}', {where}: {reason}") from None
+    cluster = validated(Cluster, read_toml(path), path)
     for host in cluster.hosts:
         if not host.actors + host.evaluators:
             raise InputError(f"In '{path}', host '{host.name}' has no actors and no evaluators.")

@@ -1,15 +1,16 @@
 """Layers presets, files and overrides into a checked `Config`."""
 
 import os
+import weakref
 from collections.abc import Iterable, Mapping
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import pydantic
 import tomli
 
 from agent57_acme.config.schema import Config
+from agent57_acme.config.validation import validated
 from agent57_acme.errors import InputError, nearest
 
 SIZES = ("small", "laptop", "debug")  # Every other preset is an algorithm.
@@ -17,6 +18,12 @@ MAX_FILE_BYTES = 1_000_000
 MAX_NESTING = 32
 _PRESETS = resources.files("agent57_acme.presets")
 _DEFAULTS = Config().flat()
+_recipes: dict[int, tuple[list[str], dict[str, Any]]] = {}  # By the id of a living `Config`.
+
+
+class SettingsBySource(NamedTuple):
+    presets: dict[str, Any]
+    files: dict[str, Any]
 
 
 def preset_names() -> list[str]:
@@ -33,7 +40,44 @@ def load_config(
             all presets apply where the first stands, algorithms before sizes.
         overrides: values by `section.key`.
     """
-    return _build([*_layers(split_sources(os.fspath(sources))), overrides or {}])
+    sources, overrides = os.fspath(sources), overrides or {}
+    layers = list(_layers(sources))
+    config = _build([*(layer for _, layer in layers), overrides])
+    presets = [source for source in split_sources(sources) if source in preset_names()]
+    _recipes[id(config)] = presets, _by_source(layers).files | dict(_flatten(overrides))
+    weakref.finalize(config, _recipes.pop, id(config))
+    return config
+
+
+def recipe(config: Config) -> tuple[list[str], dict[str, Any]]:
+    """Returns the presets and other settings that `load_config` made `config` from, or all of it.
+
+    A run that is given a `Config` can so tell what the user chose from what a preset says today.
+    """
+    return _recipes.get(id(config)) or ([], config.flat())
+
+
+def settings_by_source(sources: str) -> SettingsBySource:
+    """Returns the unchecked values that `sources` give, by the kind that has the last word."""
+    return _by_source(_layers(sources))
+
+
+def _by_source(layers: Iterable[tuple[str, Mapping[str, Any]]]) -> SettingsBySource:
+    last = {name: (source, value) for source, layer in layers for name, value in _flatten(layer)}
+    result, presets = SettingsBySource({}, {}), preset_names()
+    for name, (source, value) in last.items():
+        (result.presets if source in presets else result.files)[name] = value
+    return result
+
+
+def ordered_sources(sources: str) -> list[str]:
+    """Gathers the presets where the first one stands, with algorithms before sizes."""
+    given = split_sources(sources)
+    presets = [source for source in given if source in preset_names()]
+    files = [source for source in given if source not in presets]
+    first_preset = given.index(presets[0]) if presets else 0
+    presets.sort(key=lambda preset: preset in SIZES)
+    return [*files[:first_preset], *presets, *files[first_preset:]]
 
 
 def replace(config: Config, overrides: Mapping[str, Any]) -> Config:
@@ -73,26 +117,21 @@ def read_toml(source: str) -> dict[str, Any]:
         raise InputError(f"Cannot read '{source}' as UTF-8 TOML: {error}") from error
 
 
-def _layers(sources: list[str]) -> Iterable[Mapping[str, Any]]:
-    """Yields the settings of `sources` in the order in which they apply.
+def _layers(sources: str) -> Iterable[tuple[str, Mapping[str, Any]]]:
+    """Yields each layer of settings with its source, in the order in which they apply.
 
     A source's `with_size.SIZE` tables apply as soon as both that source and SIZE have.
     """
-    presets = [source for source in sources if source in preset_names()]
-    files = [source for source in sources if source not in presets]
-    first_preset = sources.index(presets[0]) if presets else 0
-    presets.sort(key=lambda preset: preset in SIZES)
     sizes_so_far: list[str] = []
-    tables_so_far: list[dict[str, Any]] = []
-    for source in [*files[:first_preset], *presets, *files[first_preset:]]:
+    tables_so_far: dict[str, dict[str, Any]] = {}
+    for source in ordered_sources(sources):
         layer = _read(source)
-        by_size = _checked_size_tables(layer.pop("with_size", {}), source)
-        yield layer
-        yield from (by_size.get(size, {}) for size in sizes_so_far)
-        tables_so_far.append(by_size)
+        by_size = tables_so_far[source] = _checked_size_tables(layer.pop("with_size", {}), source)
+        yield source, layer
+        yield from ((source, by_size.get(size, {})) for size in sizes_so_far)
         if source in SIZES:
             sizes_so_far.append(source)
-            yield from (tables.get(source, {}) for tables in tables_so_far)
+            yield from ((holder, each.get(source, {})) for holder, each in tables_so_far.items())
 
 
 def _checked_size_tables(by_size: Any, source: str) -> dict[str, Any]:
@@ -163,20 +202,9 @@ def _build(layers: Iterable[Mapping[str, Any]]) -> Config:
             if is_table and isinstance(value, Mapping) and isinstance(section.get(key), Mapping):
                 value = {**section[key], **value}
             section[key] = value
-    try:
-        return Config.model_validate(sections)
-    except pydantic.ValidationError as error:
-        raise InputError(_describe(error.errors()[0])) from None
+    return validated(Config, sections, depth=2)
 
 
 def _nearest_setting(name: str) -> str:
     same_key = [valid for valid in _DEFAULTS if valid.split(".")[1] == name.split(".")[-1]]
     return nearest(name, same_key or _DEFAULTS)
-
-
-def _describe(problem: Mapping[str, Any]) -> str:
-    if not problem["loc"]:
-        return str(problem["ctx"]["error"])
-    name = ".".join(map(str, problem["loc"][:2]))
-    reason = problem["msg"].replace("Input should", "it must").replace("tuple", "list")
-    return f"{name} cannot be {problem['input']!r}: {reason}."

@@ -1,19 +1,21 @@
 """What a sweep file may hold."""
 
+# ruff: noqa: RUF012 (pydantic copies default values)
+
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from agent57_acme.config.loading import read_toml, split_sources
-from agent57_acme.errors import InputError, nearest
+from agent57_acme.config.validation import Table, validated
 
 _SET_BY_THE_SWEEP = {"env.name": "environments", "run.seed": "seeds"}
 _RESERVED_OPTIONS = {
     *("--array", "--signal", "--no-requeue", "--open-mode"),
     *("--wrap", "--test-only", "--clusters", "--quiet"),  # These would lose the job or its id.
+    *("--help", "--usage", "--version"),  # These submit nothing.
 }
 
 
@@ -50,7 +52,8 @@ def _listed(value: Any) -> Any:
 def _sbatch_option(option: str) -> str:
     if not re.fullmatch(r"--[a-z][a-z-]*(=.*)?", option):
         raise ValueError(f"write '{option}' as one long option, such as --partition=gpu")
-    if option.partition("=")[0] in _RESERVED_OPTIONS:
+    name = option.partition("=")[0]  # sbatch takes any unambiguous beginning of a name.
+    if any(reserved.startswith(name) for reserved in _RESERVED_OPTIONS):
         raise ValueError(f"'{option}' would break the way that the sweep submits and requeues")
     return option
 
@@ -66,34 +69,18 @@ Presets = Annotated[list[Text], BeforeValidator(_split)]
 Settings = Annotated[dict[str, Any], AfterValidator(_dotted)]
 
 
-class _Table(pydantic.BaseModel):
-    model_config = pydantic.ConfigDict(frozen=True, strict=True)
-
-    @pydantic.model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, table: Any) -> Any:
-        if not isinstance(table, dict):
-            raise ValueError(f"it must be a table, not {table!r}")
-        for key in table:
-            if key not in cls.model_fields:
-                keys = ", ".join(cls.model_fields)
-                hint = nearest(key, cls.model_fields)
-                raise ValueError(f"Unknown key '{key}'. {hint} The keys here are {keys}")
-        return table
-
-
-class Environment(_Table):
+class Environment(Table):
     name: Text
     label: Text | None = None
     settings: Settings = {}
 
 
-class Variant(_Table):
+class Variant(Table):
     presets: Presets = []
     settings: Settings = {}
 
 
-class Slurm(_Table):
+class Slurm(Table):
     options: list[Annotated[Text, AfterValidator(_sbatch_option)]] = []
     setup: Annotated[
         list[Annotated[str, AfterValidator(_setup_line)]], BeforeValidator(_listed)
@@ -101,7 +88,7 @@ class Slurm(_Table):
     array_size: int = Field(1000, ge=1, le=1000)  # The script lists its runs, and may take 4 MB.
 
 
-class Sweep(_Table):
+class Sweep(Table):
     directory: Text
     environments: Annotated[
         list[Annotated[Environment, BeforeValidator(_named)]],
@@ -117,19 +104,4 @@ class Sweep(_Table):
 
 
 def load_sweep(path: str) -> Sweep:
-    try:
-        return Sweep.model_validate(read_toml(path))
-    except pydantic.ValidationError as error:
-        raise InputError(f"In '{path}': {_describe(error.errors()[0])}.") from None
-
-
-def _describe(problem: Mapping[str, Any]) -> str:
-    location = problem["loc"][:-2] if "[key]" in problem["loc"] else problem["loc"]
-    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
-    place = "".join(parts).removeprefix(".")
-    if problem["type"] == "missing":
-        return f"{place} is missing"
-    if problem["type"] == "value_error":
-        return f"{place}: {problem['ctx']['error']}".removeprefix(": ")
-    reason = problem["msg"].replace("Input should", "it must").replace("dictionary", "table")
-    return f"{place} cannot be {problem['input']!r}: {reason.split(' after validation')[0]}"
+    return validated(Sweep, read_toml(path), path)

@@ -161,9 +161,9 @@ def test_the_example_cluster_file_places_every_node_once():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "hosts: Field required"),
-        ('[[hosts]]\nname = "a"\nactor = 2', "hosts.0.actor: unknown key.*'actors'"),
-        ('[[hosts]]\nname = "-oProxyCommand=x"\nactors = 2', "hosts.0.name"),
+        ("", "hosts is missing"),
+        ('[[hosts]]\nname = "a"\nactor = 2', r"hosts\[0\]: Unknown key 'actor'.*'actors'"),
+        ('[[hosts]]\nname = "-oProxyCommand=x"\nactors = 2', r"hosts\[0\].name cannot be"),
         ('[[hosts]]\nname = "a"', "no actors and no evaluators"),
         ('interface = "l0"\n[[hosts]]\nname = "a"\nactors = 1', "no network interface 'l0'"),
     ],
