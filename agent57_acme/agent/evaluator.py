@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from agent57_acme.agent.actor import Actor, WeightSource
+from agent57_acme.agent.arm_pickers import make_arm_picker
 from agent57_acme.agent.behaviour import FixedBehaviour
 from agent57_acme.agent.protocols import Episode, Report
 from agent57_acme.agent.rollout import Rollout
-from agent57_acme.algorithm.bandit import SlidingWindowBandit
 from agent57_acme.algorithm.networks import Networks
 from agent57_acme.environments.batch import EnvironmentBatch
 
@@ -18,7 +18,7 @@ Evaluation = dict[str, Any]
 
 
 class Evaluator:
-    """Alternates a round that trains its bandit with a reported round on the best arm.
+    """Plays rounds that find the best arm, and reported rounds on that arm.
 
     A round keeps the weights that it began with. Given an `arm`, every round reports that arm.
     """
@@ -35,20 +35,14 @@ class Evaluator:
     ) -> None:
         """`position` tells how far training has come; it dates the weights of each round."""
         config = networks.config
-        self._config, self._position, self._arm = config.evaluation, position, arm or 0
+        self._config, self._position = config.evaluation, position
         self._behaviour = FixedBehaviour([], config.evaluation.epsilon)
         actor = Actor(
             networks, environments.size, weight_source, self._behaviour, rng, None, carried
         )
         self.rollout = Rollout(actor, environments)
-        self._bandit = None
-        if arm is None and config.evaluation.bandit and config.arms.count > 1:
-            window, epsilon = self._config.bandit_window, self._config.bandit_epsilon
-            self._bandit = SlidingWindowBandit(
-                config.arms.count, window, epsilon, config.bandit.bonus, rng
-            )
-            self._behaviour.bandits.append(self._bandit)  # To be saved like an actor's.
-        self._reported = True  # Whether the present round is reported.
+        self._picker = make_arm_picker(config, environments.size, rng, arm)
+        self._behaviour.bandits += self._picker.bandits  # To be saved like an actor's.
         self._round_steps = 0
         self._finished: dict[int, Episode] = {}
 
@@ -72,13 +66,12 @@ class Evaluator:
             return None
         episodes = [self._finished.get(e) or self.rollout.episode_so_far(e) for e in range(size)]
         cut_short = size - len(self._finished)
+        self._picker.record(episodes, self._round_steps)
         self._round_steps, self._finished = 0, {}
-        if self._bandit and not self._reported:
-            for episode in episodes:
-                self._bandit.record(episode.arm, episode.total_reward)
+        if not self._round.is_reported:
             return None
         returns = [episode.total_reward for episode in episodes]
-        result = {"arm": self._arm, "mean": float(np.mean(returns)), "returns": returns}
+        result = {"arm": self._round.arms[0], "mean": float(np.mean(returns)), "returns": returns}
         if names := sorted({name for episode in episodes for name in episode.info}):
             result["info"] = {name: [e.info.get(name) for e in episodes] for name in names}
         evaluation = {**self._began, **result, "cut_short": cut_short}
@@ -102,14 +95,9 @@ class Evaluator:
         return report
 
     def _begin_round(self) -> None:
-        size = self.rollout.environments.size
-        if self._bandit:
-            self._reported = not self._reported
-            self._arm = self._bandit.best_arm()
-        if self._bandit and not self._reported:
-            self._behaviour.arms = [self._bandit.choose() for _ in range(size)]
-        else:
-            self._behaviour.arms = [self._arm] * size
+        self._round = self._picker.next_round()
+        self._behaviour.arms = self._round.arms
         self.rollout.restart()
-        self.rollout.actor.refresh_weights()
-        self._began = self._position()
+        if self._round.takes_new_weights:
+            self.rollout.actor.refresh_weights()
+            self._began = self._position()

@@ -255,6 +255,9 @@ class EvaluationConfig(Section):
     )
     epsilon: Fraction = setting(0.01, "Chance of a random action.")
     bandit: bool = setting(True, "The evaluator's own bandit picks the arm; else it is arm 0.")
+    trials: bool = setting(
+        False, "In place of that bandit, all arms play the weights that are to be reported."
+    )
     bandit_window: Width = setting(3600, "Episodes that the bandit remembers.")
     bandit_epsilon: Fraction = setting(0.01, "Its chance of a uniform pick.")
     final_episodes: Whole = setting(

@@ -105,3 +105,27 @@ def test_a_high_arm_stays_the_best_when_the_window_holds_fewer_rounds_than_there
     environments = Scripted([1] * 20, lambda arm: 5.0 * (arm == 25))
     evaluator = make_evaluator(environments, {"arms.count": 32, "evaluation.bandit_window": 160})
     assert [result["arm"] for result in evaluations(evaluator, 40)][2:] == [25] * 38
+
+
+TRIALS = {"arms.count": 3, "evaluation.trials": True, "evaluation.max_steps": 10}
+
+
+def test_a_trial_and_its_report_play_the_same_weights_and_take_equal_time():
+    environments, fetched_in = Scripted([1] * 4, float), []
+    evaluator = make_evaluator(
+        environments,
+        TRIALS,
+        on_fetch=lambda: fetched_in.append(len(environments.rounds)),
+        position=lambda: {"round": len(environments.rounds)},
+    )
+    assert [result["round"] for result in evaluations(evaluator, 4)] == fetched_in == [0, 3, 4, 7]
+    assert environments.rounds == [[0, 1, 2, 0], [1, 2, 0, 1], [2] * 4, [2] * 4] * 2
+
+
+def test_the_winner_of_each_trial_is_reported_and_a_tie_changes_nothing():
+    payoffs = iter([[500, 0, 0], [0, 1, 0], [1, 1, 1], [0, 0, 2]])  # One for each set of weights.
+    present = []
+    environments = Scripted([1] * 6, lambda arm: present[-1][arm])
+    evaluator = make_evaluator(environments, TRIALS, lambda: present.append(next(payoffs)))
+    results = [(r["arm"], r["mean"]) for r in evaluations(evaluator, 4)]
+    assert results == [(0, 500), (1, 1), (1, 1), (2, 2)]
