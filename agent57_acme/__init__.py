@@ -18,6 +18,8 @@ _HOMES = {
     "make_environment": "environments.lone_environment",
     "make_networks": "algorithm.networks",
     "make_program": "stock_launch",
+    "Run": "in_process",
+    "train": "in_process",
 }
 __all__ = list(_HOMES)
 

@@ -1,7 +1,6 @@
 """A run as a plain Launchpad program, for those who call `lp.launch` themselves."""
 
 import atexit
-import functools
 import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -11,10 +10,10 @@ from agent57_acme.config import Config
 from agent57_acme.config.loading import replace
 from agent57_acme.distributed.job import Job
 from agent57_acme.distributed.program import build_program
-from agent57_acme.environments.python_batch import PythonBatch
-from agent57_acme.environments.registry import batch_factory, with_canonical_name
+from agent57_acme.environments.registry import batch_factory, for_new_run
 from agent57_acme.launch_types.local_mp import estimate_memory, make_plan
 from agent57_acme.runs.directory import RunDirectory
+from agent57_acme.runs.request import Request, check_budget, continued_settings
 from agent57_acme.runs.start_up import check_run
 
 if TYPE_CHECKING:  # `distributed` must be the first to import it.
@@ -31,18 +30,21 @@ def make_program(
         config: the settings.
         run_dir: a new directory, or a run to continue.
     """
-    config = replace(config, {"run.launch": "local_mp"})
-    if make_environment is None:
-        config = with_canonical_name(config)
-        make_batch = batch_factory(config.env)
+    directory, is_own = RunDirectory(run_dir), make_environment is not None
+    request = Request(overrides={"run.launch": "local_mp"}).with_config(config)
+    if directory.checkpoints.exists():
+        config, origin, _ = continued_settings(request, directory)
     else:
-        name = getattr(make_environment, "__name__", "make_environment")
-        named = replace(config, {"env.name": config.env.name or name}).env
-        make_batch = functools.partial(PythonBatch, named, make_environment)
-    directory = RunDirectory(run_dir)
+        config = for_new_run(replace(config, request.overrides), own_function=is_own)
+        origin = request.origin()
+    label = config.env.name or getattr(make_environment, "__name__", "make_environment")
+    make_batch = batch_factory(replace(config, {"env.name": label}).env, make_environment)
     directory.check(config)
+    check_budget(directory, config)
     plan, spec, lines = check_run(make_plan(config), make_batch, directory, estimate_memory)
-    spec = directory.claim(plan.config, spec)
+    spec = directory.claim(plan.config, spec, origin)
+    if directory.checkpoints.exists():
+        lines.append(f"Resuming at {directory.checkpoints.load_progress().env_steps:,} steps.")
     print(*lines, sep="\n", flush=True)
     folder = sockets.private_folder()
     atexit.register(folder.cleanup)  # Launchpad's own exit handler first waits for the nodes.

@@ -1,15 +1,21 @@
 """The actor of one environment, with the methods of `acme.Actor` and no need of Acme."""
 
+import functools
+import operator
+from collections.abc import Callable
 from typing import Any
 
 import dm_env
+import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from agent57_acme.agent.actor import Actor, WeightSource
 from agent57_acme.agent.behaviour import FixedBehaviour
-from agent57_acme.algorithm.networks import Networks
+from agent57_acme.algorithm.networks import Networks, Weights
 from agent57_acme.algorithm.steps import Tree
 from agent57_acme.environments.reader import TimestepReader
+from agent57_acme.errors import InputError
 
 
 class LoneActor:
@@ -58,13 +64,83 @@ class LoneActor:
         return self._actions[self.batched.actions()[0]]
 
 
+class SavedPolicy(LoneActor):
+    """Fixed weights on one arm, for one environment as an Acme actor or for a batch of them."""
+
+    def __init__(
+        self,
+        networks: Networks,
+        weights: Weights,
+        rng: np.random.Generator,
+        arm: int,
+        carried: dict[str, float],
+    ) -> None:
+        self.arm, self.config = arm, networks.config
+        self._make_actor = functools.partial(
+            make_evaluation_actor, networks, lambda: weights, rng, arm, carried
+        )
+        super().__init__(self._make_actor())
+        self._batch_size = 0
+        self._latest_values: Callable[[], np.ndarray] | None = None
+
+    def select_action(self, observation: Tree) -> Any:
+        action = super().select_action(observation)
+        self._latest_values = lambda: self.batched.latest_values()[0]
+        return action
+
+    def select_actions(
+        self, observations: Tree, rewards: ArrayLike = 0.0, first: ArrayLike = False
+    ) -> np.ndarray:  # [B]
+        """Acts in B environments, each with a recurrent state that lasts from call to call.
+
+        Args:
+            observations: arrays [B, ...] in the observation's structure, or a list of B.
+            rewards: [B]; those that came with the observations.
+            first: [B]; which observations begin an episode. All do when B is new.
+        """
+        each = observations if isinstance(observations, list) else _unstack(observations)
+        try:
+            arrivals = [np.broadcast_to(x, len(each)).tolist() for x in (rewards, first)]
+        except ValueError as error:
+            raise InputError(f"rewards and first need {len(each)} values each.") from error
+        if not each:
+            raise InputError("The batch holds no observation.")
+        is_new = len(each) != self._batch_size
+        timestep = self._reader.read(
+            [
+                dm_env.restart(seen) if begins or is_new else dm_env.transition(reward, seen)
+                for seen, reward, begins in zip(each, *arrivals, strict=True)
+            ]
+        )
+        if is_new:
+            self._batch_actor, self._batch_size = self._make_actor(len(each)), len(each)
+        self._batch_actor.observe(timestep)
+        self._latest_values = self._batch_actor.latest_values
+        return self._actions[self._batch_actor.actions()]
+
+    def q_values(self) -> np.ndarray:
+        """Returns the values behind the latest choice: [A], or [B, A] after `select_actions`."""
+        if self._latest_values is None:
+            raise InputError("There are no Q values until an action has been selected.")
+        return np.array(self._latest_values())
+
+
+def _unstack(observations: Tree) -> list[Tree]:
+    arrays = jax.tree.map(np.asarray, observations)
+    sizes = {part.shape[:1] for part in jax.tree.leaves(arrays)}
+    if len(sizes) != 1 or sizes == {()}:
+        raise InputError("Every array in a batch of observations needs the same first axis.")
+    return [jax.tree.map(operator.itemgetter(row), arrays) for row in range(*sizes.pop())]
+
+
 def make_evaluation_actor(
     networks: Networks,
     weight_source: WeightSource,
     rng: np.random.Generator,
     arm: int = 0,
     carried: dict[str, float] | None = None,
+    environments: int = 1,
 ) -> Actor:
-    """Returns a batch of one that plays `arm` with the evaluation ε and records nothing."""
-    behaviour = FixedBehaviour([arm], networks.config.evaluation.epsilon)
-    return Actor(networks, 1, weight_source, behaviour, rng, carried=carried)
+    """Returns an actor that plays `arm` with the evaluation ε and records nothing."""
+    behaviour = FixedBehaviour([arm] * environments, networks.config.evaluation.epsilon)
+    return Actor(networks, environments, weight_source, behaviour, rng, carried=carried)

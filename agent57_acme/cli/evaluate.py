@@ -18,11 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--episodes", type=int, default=10, metavar="N", help="on each arm; default: %(default)s"
     )
     parser.add_argument(
-        "--arm", metavar="J|all", help="one arm, or a comparison; default: the run's evaluation arm"
+        "--arm", metavar="J|best|all", help="one arm, the best, or a table; default: the saved arm"
     )
     parser.add_argument("--env", help="another environment with the same observations and actions")
     parser.add_argument(
-        "--checkpoint", choices=("newest", "best"), default="newest", help="default: %(default)s"
+        "--checkpoint", metavar="newest|best|NUMBER", default="newest", help="default: %(default)s"
     )
     parser.add_argument("--seed", type=int, default=0, metavar="S", help="default: %(default)s")
     parser.add_argument(
@@ -37,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--video", type=Path, metavar="FILE", help="film the first episode: mp4, mkv, webm or gif"
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    options.add_trust_code(parser)
     options.add_overrides(parser)
 
 
@@ -60,6 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.seed,
         overrides,
         arguments.video and arguments.video.expanduser(),
+        arguments.trust_code,
     )
     cores = machine.available_cores()
     machine.prepare_process("auto", cores)

@@ -8,6 +8,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dry-run", action="store_true", help="check and list the runs; write and start nothing"
     )
+    parser.add_argument(
+        "--allow-changed-code",
+        action="store_true",
+        help="keep the runs that began before a plug-in was edited",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -17,7 +22,9 @@ def run(arguments: argparse.Namespace) -> int:
 
     from agent57_acme.sweep import checks, grid, local, slurm  # Imports JAX.
 
-    pending = checks.select_pending(grid.expand(sweep), list_all=arguments.dry_run)
+    pending = checks.select_pending(
+        grid.expand(sweep), arguments.dry_run, arguments.allow_changed_code
+    )
     if not pending:
         return 0
     if not sweep.slurm:

@@ -50,6 +50,9 @@ class RunConfig(Section):
     max_restarts: Count = setting(
         5, "local_mp: restarts in a row of one actor or evaluator.", Kind.BOOKKEEPING
     )
+    wandb_project: str = setting(
+        "", "A Weights & Biases project that gets the metrics too.", Kind.BOOKKEEPING
+    )
     check_memory: bool = setting(
         True, "Refuse a run whose estimated memory does not fit.", Kind.BOOKKEEPING
     )

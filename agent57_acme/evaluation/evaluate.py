@@ -10,13 +10,17 @@ from agent57_acme.algorithm.networks import Networks
 from agent57_acme.algorithm.spec import Spec
 from agent57_acme.config import Config
 from agent57_acme.errors import InputError
+from agent57_acme.evaluation.arm_choice import compare_arms
 from agent57_acme.evaluation.cameras import filmed_batch, plain_batches
 from agent57_acme.evaluation.episodes import Player
 from agent57_acme.evaluation.protocol import describe_protocol, evaluation_config
-from agent57_acme.evaluation.saved_run import matching_spec, read_setup
+from agent57_acme.evaluation.saved_run import matching_spec
 from agent57_acme.evaluation.scores import score_arm
 from agent57_acme.evaluation.video_file import check_video_path, open_video
+from agent57_acme.runs.arrays import fill_tree
 from agent57_acme.runs.directory import RunDirectory
+from agent57_acme.runs.display import forget_warnings
+from agent57_acme.runs.user_code import require_trust
 
 MAX_EPISODES = 1_000_000
 
@@ -25,11 +29,12 @@ MAX_EPISODES = 1_000_000
 class Request:
     run_dir: Path
     episodes: int
-    arm: str | None = None  # A number or "all"; by default the run's evaluation arm.
+    arm: str | None = None  # A number, "best" or "all"; by default the run's evaluation arm.
     checkpoint: str = "newest"
     seed: int = 0
     overrides: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # By `section.key`.
     video: Path | None = None
+    trust_code: bool = False
 
 
 def evaluate(
@@ -38,43 +43,54 @@ def evaluate(
     """Returns what `agent57 eval --json` prints. Bad input is refused before any episode."""
     if not 1 <= request.episodes <= MAX_EPISODES:
         raise InputError(f"--episodes takes 1 to {MAX_EPISODES:,}, not {request.episodes}.")
+    forget_warnings()
     directory = RunDirectory(request.run_dir)
-    trained, trained_spec = read_setup(directory)
+    trained = directory.load_config_to_play()
+    if not request.trust_code:
+        require_trust(directory.path, trained, exempt={"env.name"} & request.overrides.keys())
     config = evaluation_config(trained, request.overrides, request.seed)
     asked_arms = _parse_arms(request.arm, config.arms.count)
     if request.video:
         check_video_path(request.video)
+    arrays, progress, which = directory.checkpoints.load_weights(request.checkpoint)
     spec, steps_per_second = _try_environment(config, filmed=bool(request.video))
-    networks = Networks(matching_spec(trained_spec, spec, config), config)
-    weights, progress = directory.checkpoints.load_policy(networks, request.checkpoint)
+    networks = Networks(matching_spec(directory.load_spec(otherwise=spec), spec, config), config)
+    weights = fill_tree(networks.weight_shapes(), arrays)
 
+    own_arm, comparison = progress.evaluation_arm, {}
+    if request.arm == "best" or (request.arm is None and progress.arm_is_provisional):
+        tell_progress("Comparing the arms")
+        choice = compare_arms(networks, weights, progress, plain_batches(config), threads)
+        assert choice  # Nothing interrupts it.
+        own_arm, comparison = choice[0], {"arm_comparison": {"episodes": choice[1]}}
     player = Player(networks, weights, progress.carried, threads, tell_progress)
     video = request.video and open_video(request.video, steps_per_second)
     with video or contextlib.nullcontext() as add_frame:
         arms = [
             score_arm(player.play(arm, request.episodes, add_frame), config)
-            for arm in asked_arms or [progress.evaluation_arm]
+            for arm in asked_arms or [own_arm]
         ]
     # The best of many noisy means would flatter the run, so its own arm heads a comparison.
-    scores = {**arms[progress.evaluation_arm], "arms": arms} if request.arm == "all" else arms[0]
+    scores = {**arms[own_arm], "arms": arms} if request.arm == "all" else arms[0]
     return {
         "run": str(directory.path),
-        "checkpoint": {"which": request.checkpoint, "env_steps": progress.env_steps},
+        "checkpoint": {"which": which, "env_steps": progress.env_steps},
         "seed": request.seed,
         "protocol": describe_protocol(config, trained),
         "video": request.video and str(request.video),
+        **comparison,
         **scores,
     }
 
 
 def _parse_arms(text: str | None, count: int) -> list[int]:
-    if text is None:
+    if text is None or text == "best":
         return []
     if text == "all":
         return list(range(count))
     if text not in map(str, range(count)):
         valid = "0" if count == 1 else f"0 to {count - 1}"
-        raise InputError(f"For this run --arm takes {valid} or 'all', not '{text}'.")
+        raise InputError(f"For this run --arm takes {valid}, 'best' or 'all', not '{text}'.")
     return [int(text)]
 
 

@@ -14,6 +14,8 @@ _PLAY = ("evaluation.epsilon", "evaluation.max_steps")
 _ATARI_RULES = ("env.sticky_actions", "env.max_noops", "env.max_frames")
 _ATARI_INTERFACE = ("env.action_repeat", "env.full_action_set")  # The network is used to these.
 _ATARI = (*_ATARI_RULES, *_ATARI_INTERFACE, "env.frame_stack")
+# These apply too, but a protocol lists them only where they are not at their defaults.
+_SELDOM_SET = ("env.frame_size", "env.mode", "env.difficulty")
 _NOT_ATARI = ("env.options", "env.observation_keys", "env.categories")
 
 
@@ -29,13 +31,17 @@ def evaluation_config(trained: Config, overrides: Mapping[str, Any], seed: int) 
     if not is_atari(base.env.name):
         return with_canonical_name(replace(base, overrides))
     paper = _paper_protocol(replace(base, _paper_values(_ATARI_RULES) | overrides))
-    rules = {key: value for key, value in paper.items() if key not in _ATARI_INTERFACE}
+    as_trained = (*_ATARI_INTERFACE, *_SELDOM_SET)
+    rules = {key: value for key, value in paper.items() if key not in as_trained}
     return replace(base, rules | overrides)
 
 
 def describe_protocol(config: Config, trained: Config) -> dict[str, Any]:
     """Returns the settings that bear on a score, and the others' values wherever they differ."""
     used = {name: config.flat()[name] for name in _relevant_settings(config)}
+    if is_atari(config.env.name):
+        usual, values = Config().flat(), (config.flat(), trained.flat())
+        used |= {n: values[0][n] for n in _SELDOM_SET if any(v[n] != usual[n] for v in values)}
     others = {"training": trained.flat()}
     if is_atari(config.env.name):
         others["paper"] = _paper_protocol(config)
@@ -51,7 +57,7 @@ def describe_protocol(config: Config, trained: Config) -> dict[str, Any]:
 def _paper_protocol(config: Config) -> dict[str, Any]:
     """Its step limit is the one at which the frame limit of `config` alone ends an episode."""
     whole_episode = math.ceil(config.env.max_frames / config.env.action_repeat)
-    values = _paper_values((*_ATARI_RULES, *_ATARI_INTERFACE, "evaluation.epsilon"))
+    values = _paper_values((*_ATARI_RULES, *_ATARI_INTERFACE, *_SELDOM_SET, "evaluation.epsilon"))
     return values | {"evaluation.max_steps": whole_episode}
 
 
@@ -65,7 +71,8 @@ def _relevant_settings(config: Config) -> tuple[str, ...]:
 
 
 def _check_overrides(overrides: Mapping[str, Any], config: Config) -> None:
-    relevant = _relevant_settings(config)
+    more = _SELDOM_SET if is_atari(config.env.name) else ("env.workers",)
+    relevant = (*_relevant_settings(config), *more)
     for name in overrides:
         if ".".join(name.split(".")[:2]) not in relevant:
             raise InputError(

@@ -1,23 +1,8 @@
-"""Reads what an evaluation needs from a run directory."""
+"""Checks that an environment fits the one that a run trained on."""
 
 from agent57_acme.algorithm.spec import Spec, field_name, parts_by_path, unusable
 from agent57_acme.config import Config
-from agent57_acme.errors import InputError
-from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.spec_file import continued_spec
-
-
-def read_setup(directory: RunDirectory) -> tuple[Config, Spec]:
-    """Returns the settings and the spec that the run trained with."""
-    if not directory.path.exists():
-        raise InputError(f"There is no directory {directory.path}.")
-    config = directory.load_config()
-    try:
-        return config, directory.load_spec()
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise InputError(
-            f"{directory.path} is not a run directory: its spec.json is missing or unreadable."
-        ) from error
 
 
 def matching_spec(trained: Spec, present: Spec, config: Config) -> Spec:

@@ -9,7 +9,8 @@ from scipy import special
 from agent57_acme.agent.evaluator import Evaluation
 from agent57_acme.algorithm import arms
 from agent57_acme.config import Config
-from agent57_acme.environments.games import human_normalised, is_atari
+from agent57_acme.environments.games import human_normalised
+from agent57_acme.runs.monitor import has_human_score
 
 CONFIDENCE = 0.95
 
@@ -37,7 +38,7 @@ def score_arm(batches: Sequence[Evaluation], config: Config) -> dict[str, Any]:
         "cut_short": sum(row["cut_short"] for row in batches),
         "info": _join_info(batches),
     }
-    if is_atari(config.env.name):
+    if has_human_score(config.env):
         game = config.env.name
         scores["human_normalised"] = human_normalised(game, mean)
         scores["human_normalised_interval"] = interval and [

@@ -74,7 +74,9 @@ def find_runs(folders: Iterable[Path]) -> list[Path]:
 def load_run(path: Path, count: int, at_steps: int | None = None) -> RunLog:
     """Reads about `count` rows of each kind, up to `at_steps`."""
     damage: dict[str, str] = {}
-    config = record.load_settings(path.absolute())
+    config = record.load_settings(
+        path.absolute(), lambda _: damage.update({record.SETTINGS: "its copy in run.json is used"})
+    )
     summary = read_object(path / record.SUMMARY)  # Before the metrics, which a live run extends.
     reached = max(0, number(summary.get("env_steps")))  # 0 in place of NaN.
     limit = at_steps or math.inf

@@ -27,5 +27,14 @@ def fill_tree(shapes: Tree, arrays: Mapping[str, np.ndarray]) -> Tree:
     return jax.tree.map_with_path(find, shapes)
 
 
+def name_shapes(shapes: Tree) -> dict[str, jax.ShapeDtypeStruct]:
+    return {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(shapes)}
+
+
+def overlay(tree: Tree, arrays: Mapping[str, Tree]) -> Tree:
+    """Returns `tree` with the leaves that `arrays` names replaced."""
+    return jax.tree.map_with_path(lambda path, leaf: arrays.get(_name(path), leaf), tree)
+
+
 def _name(path: tuple[object, ...]) -> str:
     return jax.tree_util.keystr(path, simple=True, separator="/")

@@ -1,11 +1,17 @@
-"""Checkpoints: a numbered folder each, with arrays in safetensors and the rest in JSON."""
+"""Checkpoints: a numbered folder each, with arrays in safetensors and the rest in JSON.
+
+progress.json has a checksum of its own, those of the other files, and the id of the run.
+"""
 
 import dataclasses
 import json
 import math
-from collections.abc import Callable
+import shutil
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -18,14 +24,23 @@ from agent57_acme.algorithm.networks import Networks, Weights
 from agent57_acme.algorithm.steps import Tree
 from agent57_acme.errors import InputError
 from agent57_acme.runs.arrays import fill_tree, name_arrays
-from agent57_acme.runs.files import Shelf, write_atomically, write_json, writing
+from agent57_acme.runs.display import warn
+from agent57_acme.runs.files import (
+    Shelf,
+    set_aside,
+    write_atomically,
+    write_json,
+    write_to_disk,
+    writing,
+)
+from agent57_acme.runs.formats import UNKNOWN_RUN, seal, unseal, upgrade_progress
 
-FORMAT_VERSION = 2
 _WEIGHTS, _LEARNER = "weights.safetensors", "learner.safetensors"
-_PROGRESS, _BANDITS, _BEST = "progress.json", "bandits.json", "best.safetensors"
+_PROGRESS, _BANDITS, BEST = "progress.json", "bandits.json", "best.safetensors"
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError)
 
 Bandits = dict[str, list[History]]  # By node.
+Arrays = dict[str, np.ndarray]
 _Result = TypeVar("_Result")
 
 
@@ -39,150 +54,265 @@ class Progress:
     seconds: float = 0.0
     evaluation_arm: int = 0
     carried: dict[str, float] = dataclasses.field(default_factory=dict)
+    arm_is_provisional: bool = False  # The arms have yet to be compared on these weights.
+
+
+class SavedWeights(NamedTuple):
+    arrays: Arrays
+    progress: Progress
+    which: str  # "newest", "best" or a checkpoint's number.
+
+
+class _Header(NamedTuple):
+    progress: Progress
+    checksums: dict[str, int | None]  # By file. None stands for one that was never taken.
+
+
+class _DamageError(Exception):
+    """Its message names the file and says what is wrong with it."""
 
 
 class Checkpoints:
-    """Readers get the newest checkpoint that is whole, even while a run adds and removes them."""
+    """Readers get the newest checkpoint that is whole, even while a run adds and removes them.
 
-    def __init__(self, folder: Path) -> None:
-        self._shelf, self._best = Shelf(folder), folder / _BEST
+    Only what was saved under one of `run_ids` is read, unless none is given. The last is written.
+    """
+
+    def __init__(self, folder: Path, run_ids: Sequence[str] = ()) -> None:
+        self._shelf, self._best, self._run_ids = Shelf(folder), folder / BEST, run_ids
 
     def save(self, state: LearnerState, progress: Progress, bandits: Bandits, keep: int) -> None:
         """Adds a checkpoint, whole or not at all, and then removes all but the newest `keep`."""
         if not _is_finite(state):
             raise FloatingPointError("The learner's state is not finite, so it was not saved.")
         counted = dataclasses.replace(progress, learner_updates=int(state.updates))
-        with self._shelf.add(keep) as folder:
-            for name, tree in ((_WEIGHTS, state.weights), (_LEARNER, _without_weights(state))):
-                (folder / name).write_bytes(safetensors.numpy.save(name_arrays(tree)))
-            (folder / _BANDITS).write_text(json.dumps(bandits))
-            write_json(folder / _PROGRESS, _progress_to_json(counted))
+        contents: dict[str, Callable[[], bytes]] = {
+            _LEARNER: lambda: safetensors.numpy.save(name_arrays(_without_weights(state))),
+            _WEIGHTS: lambda: safetensors.numpy.save(name_arrays(state.weights)),
+            _BANDITS: lambda: json.dumps(bandits).encode(),
+        }
+        checksums: dict[str, int | None] = {}
+        with self._shelf.add(keep) as folder, ThreadPoolExecutor(1) as pool:
+            for name, serialise in contents.items():
+                data = serialise()
+                checksum = pool.submit(zlib.crc32, data)  # It runs while the disk is busy.
+                write_to_disk(folder / name, data)
+                checksums[name] = checksum.result()
+            write_json(folder / _PROGRESS, self._seal(_Header(counted, checksums)))
 
     def save_best(self, weights: Tree, progress: Progress, mean_return: float) -> None:
         """Keeps the very weights that an evaluation played, which no checkpoint need hold."""
         if _is_finite(weights):
-            meta = {
-                "progress": json.dumps(_progress_to_json(progress)),
-                "return": str(mean_return),
-            }
+            arrays, score = name_arrays(weights), str(mean_return)
+            header = _Header(progress, {BEST: _best_checksum(arrays, score)})
+            metadata = {"progress": json.dumps(self._seal(header)), "return": score}
             with writing(self._best):
                 self._best.parent.mkdir(exist_ok=True)
-            write_atomically(self._best, safetensors.numpy.save(name_arrays(weights), meta))
+            write_atomically(self._best, safetensors.numpy.save(arrays, metadata))
+
+    def save_arm(self, arm: int) -> None:
+        """Records the arm that did best on the newest checkpoint's weights."""
+        folder = self._shelf.folders()[-1]
+        progress, checksums = self._read_header(folder)
+        settled = dataclasses.replace(progress, evaluation_arm=arm, arm_is_provisional=False)
+        write_json(folder / _PROGRESS, self._seal(_Header(settled, checksums)))
 
     def exists(self) -> bool:
         return bool(self._shelf.folders())
 
-    def set_aside_damaged(self) -> list[str]:
-        """Renames those newer than the newest whole checkpoint, and returns a warning for each."""
-        warnings = []
-        for folder in reversed(self._shelf.folders()):
-            if not (damage := _damage(folder)):
-                break
-            folder.rename(folder.with_suffix(".damaged"))
-            warnings.append(f"Warning: {damage}, so the checkpoint before it is used.")
-        return warnings
+    def numbers(self) -> list[int]:
+        return [int(folder.name) for folder in self._shelf.folders()]
 
-    def forget_best(self) -> None:
-        self._best.unlink(missing_ok=True)
+    def saved_run_ids(self) -> list[str]:
+        """Returns the ids in the checkpoints, for a run that has lost its own list."""
+        ids = []
+        for folder in self._shelf.folders():
+            try:
+                ids.append(unseal((folder / _PROGRESS).read_bytes(), folder)["run_id"])
+            except _DAMAGE:
+                continue
+        return list(dict.fromkeys(ids))
+
+    def set_aside_damaged(self) -> None:
+        """Renames damaged best weights, and checkpoints newer than the newest that is whole."""
+        _, passed_over = self._find(lambda folder, header: None)
+        for folder in passed_over:
+            set_aside(folder)
+        try:
+            self._read_best()
+        except _DamageError as damage:
+            warn(f"{damage}, so it is kept as {set_aside(self._best).name}.")
+
+    def return_to(self, which: str) -> None:
+        """Copies a checkpoint to be the newest. Later ones stay until they are pruned."""
+        source = self._folder(which)
+        if source != self._shelf.folders()[-1]:
+            with self._shelf.add(keep=None) as folder:
+                shutil.copytree(source, folder, dirs_exist_ok=True)
 
     def best_return(self) -> float:
         try:
-            with safetensors.safe_open(self._best, "numpy") as file:
-                return float(file.metadata()["return"])
-        except _DAMAGE:
-            return -math.inf
+            best = self._read_best()
+        except _DamageError:
+            best = None
+        return best[1] if best else -math.inf
 
-    def load_progress(self) -> Progress:
+    def load_progress(self, which: str = "newest") -> Progress:
         """Returns a new run's if there is no checkpoint."""
-        return self._read(_read_progress) if self.exists() else Progress()
+        if which == "newest" and not self.exists():
+            return Progress()
+        return self._read(lambda folder, header: header.progress, which)
 
     def load_bandits(self) -> Bandits:
-        return self._read(_read_bandits) if self.exists() else {}
+        def read(folder: Path, header: _Header) -> Bandits:
+            saved = _BANDITS in header.checksums
+            return json.loads((folder / _BANDITS).read_bytes()) if saved else {}
 
-    def load_policy(self, networks: Networks, which: str = "newest") -> tuple[Weights, Progress]:
-        if which == "newest":
-            arrays, progress = self._read(
-                lambda folder: (_read_arrays(folder / _WEIGHTS), _read_progress(folder))
-            )
-        elif which == "best":
-            arrays, progress = self._read_best()
-        else:
-            raise InputError(f"The checkpoint is 'newest' or 'best', not {which!r}.")
-        return fill_tree(networks.weight_shapes(), arrays), progress
+        return self._read(read) if self.exists() else {}
+
+    def load_weights(self, which: str | int = "newest") -> SavedWeights:
+        """`which` is "newest", "best" or a number. If damage rules it out, the result says so."""
+        if which == "best":
+            try:
+                best = self._read_best()
+            except _DamageError as damage:
+                raise InputError(f"{damage}. {self._choices()}") from damage
+            if not best:
+                raise InputError(f"{self._shelf.path} holds no best weights: none were evaluated.")
+            return best[0]
+
+        def read(folder: Path, header: _Header) -> SavedWeights:
+            return SavedWeights(_read_arrays(folder / _WEIGHTS), header.progress, folder.name)
+
+        if which != "newest":
+            saved = self._read(read, str(which))
+        else:  # Playing needs no more than the weights, but a checkpoint is trusted as a whole.
+            saved, passed_over = self._find(read)
+            if not passed_over:
+                return saved._replace(which="newest")
+        return saved._replace(which=str(int(saved.which)))
+
+    def load_policy(
+        self, networks: Networks, which: str | int = "newest"
+    ) -> tuple[Weights, Progress]:
+        saved = self.load_weights(which)
+        return fill_tree(networks.weight_shapes(), saved.arrays), saved.progress
 
     def load_learner(self, networks: Networks) -> LearnerState:
         shapes = learner_shapes(networks)
         weights, rest = self._read(
-            lambda folder: (_read_arrays(folder / _WEIGHTS), _read_arrays(folder / _LEARNER))
+            lambda folder, _: (_read_arrays(folder / _WEIGHTS), _read_arrays(folder / _LEARNER))
         )
         state = fill_tree(_without_weights(shapes), rest)
         return state._replace(weights=fill_tree(shapes.weights, weights))
 
-    def _read(self, reader: Callable[[Path], _Result]) -> _Result:
-        folders, problems = self._shelf.folders(), []
-        for folder in reversed(folders):
+    def _read(self, reader: Callable[[Path, _Header], _Result], which: str = "newest") -> _Result:
+        if which == "newest":
+            return self._find(reader)[0]
+        try:
+            return self._read_whole(self._folder(which), reader)
+        except _DamageError as damage:
+            raise InputError(f"{damage}. {self._choices()}") from damage
+
+    def _find(self, reader: Callable[[Path, _Header], _Result]) -> tuple[_Result, list[Path]]:
+        """Reads the newest whole checkpoint. Also returns the damaged ones that are newer."""
+        damaged: dict[Path, _DamageError] = {}
+        for folder in reversed(self._shelf.folders()):
             try:
-                if not (damage := _damage(folder)):
-                    return reader(folder)
-            except OSError as error:
-                damage = f"{folder} cannot be read ({error})"
-            if not folder.exists():  # A run has replaced it meanwhile.
-                return self._read(reader)
-            problems.append(damage)
-        if problems:
-            raise InputError(f"{problems[0]}, and no earlier checkpoint is whole.")
+                result = self._read_whole(folder, reader)
+            except _DamageError as damage:
+                if not folder.exists():  # A run has replaced it meanwhile.
+                    return self._find(reader)
+                damaged[folder] = damage
+                continue
+            for problem in damaged.values():
+                warn(f"{problem}, so checkpoint {int(folder.name)} is used instead.")
+            return result, list(damaged)
+        if damaged:
+            newest = next(iter(damaged.values()))
+            best = " The best weights can still be played." * (self.best_return() > -math.inf)
+            raise InputError(f"{newest}, and no earlier checkpoint is whole.{best}")
         raise InputError(f"{self._shelf.path} holds no checkpoint yet.")
 
-    def _read_best(self) -> tuple[dict[str, np.ndarray], Progress]:
-        if self.best_return() == -math.inf:
-            raise InputError(f"{self._shelf.path} holds no best weights: none were evaluated.")
-        with safetensors.safe_open(self._best, "numpy") as file:
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            return arrays, _progress_from_json(json.loads(file.metadata()["progress"]), self._best)
+    def _folder(self, which: str) -> Path:
+        for folder in self._shelf.folders():
+            if which.isdecimal() and which.lstrip("0") == folder.name.lstrip("0"):
+                return folder
+        raise InputError(f"{self._shelf.path} has no checkpoint {which!r}. {self._choices()}")
+
+    def _choices(self) -> str:
+        numbers = ", ".join(map(str, self.numbers())) or "none"
+        return f"A checkpoint is 'newest', 'best' or one of the numbers kept: {numbers}."
+
+    def _read_whole(self, folder: Path, reader: Callable[[Path, _Header], _Result]) -> _Result:
+        header = self._read_header(folder)
+        for name, checksum in header.checksums.items():
+            _blaming(folder / name, _verify, folder / name, checksum)
+        return _blaming(folder, reader, folder, header)
+
+    def _read_header(self, folder: Path) -> _Header:
+        path = folder / _PROGRESS
+        return _blaming(path, lambda: self._unseal(path.read_bytes(), path))
+
+    def _read_best(self) -> tuple[SavedWeights, float] | None:
+        def read() -> tuple[SavedWeights, float]:
+            with safetensors.safe_open(self._best, "numpy") as file:
+                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+                score, sealed = file.metadata()["return"], file.metadata()["progress"]
+            progress, checksums = self._unseal(sealed, self._best)
+            if BEST in checksums and checksums[BEST] != _best_checksum(arrays, score):
+                raise ValueError("its checksum is wrong")
+            return SavedWeights(arrays, progress, "best"), float(score)
+
+        return _blaming(self._best, read) if self._best.exists() else None
+
+    def _seal(self, header: _Header) -> dict[str, Any]:
+        run_id = self._run_ids[-1] if self._run_ids else UNKNOWN_RUN
+        progress = dataclasses.asdict(header.progress)
+        return seal({"run_id": run_id, **progress, "checksums": header.checksums})
+
+    def _unseal(self, text: str | bytes, source: Path) -> _Header:
+        content = upgrade_progress(unseal(text, source))
+        run_id, checksums = content.pop("run_id"), content.pop("checksums")
+        progress = Progress(**content)
+        if self._run_ids and run_id not in self._run_ids:
+            raise _DamageError(f"{source} belongs to another run")
+        return _Header(progress, checksums)
 
 
-def _damage(folder: Path) -> str | None:
-    """Says which file of a checkpoint is missing or cut short, if any is."""
-    checks: dict[str, Callable[[], object]] = {
-        _PROGRESS: lambda: _read_progress(folder),
-        _BANDITS: lambda: _read_bandits(folder),
-        _WEIGHTS: lambda: safetensors.safe_open(folder / _WEIGHTS, "numpy"),
-        _LEARNER: lambda: safetensors.safe_open(folder / _LEARNER, "numpy"),
-    }
-    for name, check in checks.items():
-        try:
-            check()
-        except InputError:
-            raise
-        except PermissionError as error:
-            raise InputError(f"Cannot read {folder / name}: {error.strerror}.") from error
-        except _DAMAGE as error:
-            return f"{folder / name} is damaged ({error})"
-    return None
+def _blaming(path: Path, read: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Calls `read`, and takes its failure for damage to `path`."""
+    try:
+        return read(*arguments)
+    except InputError:
+        raise
+    except PermissionError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except _DAMAGE as error:
+        raise _DamageError(f"{path} is damaged ({error})") from error
 
 
-def _read_arrays(path: Path) -> dict[str, np.ndarray]:
+def _verify(path: Path, checksum: int | None) -> None:
+    """A file without a checksum can only be checked for its form and length."""
+    if checksum is not None:
+        if zlib.crc32(path.read_bytes()) != checksum:
+            raise ValueError("its checksum is wrong")
+    elif path.suffix == ".json":
+        json.loads(path.read_bytes())
+    else:
+        safetensors.safe_open(path, "numpy")
+
+
+def _best_checksum(arrays: Mapping[str, np.ndarray], score: str) -> int:
+    checksum = zlib.crc32(score.encode())
+    for name, array in sorted(arrays.items()):
+        checksum = zlib.crc32(f"{name}{array.dtype}{array.shape}".encode(), checksum)
+        checksum = zlib.crc32(array.reshape(-1).data, checksum)
+    return checksum
+
+
+def _read_arrays(path: Path) -> Arrays:
     return safetensors.numpy.load(path.read_bytes())
-
-
-def _read_progress(folder: Path) -> Progress:
-    return _progress_from_json(json.loads((folder / _PROGRESS).read_bytes()), folder)
-
-
-def _read_bandits(folder: Path) -> Bandits:
-    if json.loads((folder / _PROGRESS).read_bytes())["format_version"] == 1:  # It saved none.
-        return {}
-    return json.loads((folder / _BANDITS).read_bytes())
-
-
-def _progress_to_json(progress: Progress) -> dict[str, Any]:
-    return {"format_version": FORMAT_VERSION, **dataclasses.asdict(progress)}
-
-
-def _progress_from_json(content: dict[str, Any], source: Path) -> Progress:
-    if (version := content["format_version"]) > FORMAT_VERSION:
-        raise InputError(f"{source} has format version {version}; upgrade agent57_acme.")
-    return Progress(**{key: value for key, value in content.items() if key != "format_version"})
 
 
 def _is_finite(tree: Tree) -> bool:

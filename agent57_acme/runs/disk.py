@@ -22,7 +22,7 @@ def describe_disk(networks: Networks, directory: RunDirectory) -> str:
     needs: dict[Path, float] = collections.defaultdict(float)
     needs[directory.path] += copies * count_bytes(networks.weight_shapes())
     if run.save_replay:
-        place = directory.saved_replay(config).path if run.replay_directory else directory.path
+        place = directory.path / Path(run.replay_directory).expanduser()
         needs[place] += 2 * ring_rows(config) * compressed_block_bytes(networks)
     return " ".join(
         f"Writing to {path}, which needs up to {decimal(int(need))} of disk; "

@@ -2,10 +2,11 @@
 
 import contextlib
 import errno
+import itertools
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,12 +25,24 @@ def writing(path: Path) -> Iterator[None]:
         raise RunFailure(f"Cannot write {path}: {error.strerror or error}.{advice}") from error
 
 
+def write_to_disk(path: Path, data: bytes) -> None:
+    path.write_bytes(data)
+    _sync(path)
+
+
+def set_aside(path: Path) -> Path:
+    """Renames what is damaged, so that nothing reads or deletes it. Returns the new path."""
+    with writing(path):
+        suffixes = (f".damaged{number or ''}" for number in itertools.count())
+        names = (path.with_name(path.name + suffix) for suffix in suffixes)
+        return path.rename(next(name for name in names if not name.exists()))
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     partial = path.with_name(f".{path.name}.partial")
     with writing(path):
         try:
-            partial.write_bytes(data)
-            _sync(partial)
+            write_to_disk(partial, data)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
@@ -43,9 +56,18 @@ def read_object(path: Path) -> dict[str, Any]:
     """Returns a JSON object, or nothing if the file holds none."""
     try:
         content = json.loads(path.read_bytes())
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return {}
     return content if isinstance(content, dict) else {}
+
+
+def read_rows(path: Path) -> list[dict[str, Any]]:
+    """Returns the lines of a JSONL file, but for any that a kill has torn."""
+    rows = []
+    for line in path.read_bytes().splitlines() if path.exists() else []:
+        with contextlib.suppress(ValueError):
+            rows.append(json.loads(line))
+    return rows
 
 
 def append_line(path: Path, line: str) -> None:
@@ -65,9 +87,13 @@ class Shelf:
         """Returns the oldest first."""
         return sorted(self.path.glob("[0-9]" * 8))
 
+    def next_folder(self) -> Path:
+        used = [int(path.name[:8]) for path in self.path.glob("[0-9]" * 8 + "*")]
+        return self.path / f"{max(used, default=0) + 1:08d}"
+
     @contextlib.contextmanager
-    def add(self, keep: int) -> Iterator[Path]:
-        """Yields a folder to fill. Once that is on disk, all but the newest `keep` are removed."""
+    def add(self, keep: int | None) -> Iterator[Path]:
+        """Yields a folder to fill. Once that is on disk, only the newest `keep`, or all, stay."""
         partial = self.path / ".partial"
         with writing(self.path):
             shutil.rmtree(partial, ignore_errors=True)
@@ -76,15 +102,15 @@ class Shelf:
                 yield partial
                 for path in (*partial.iterdir(), partial):
                     _sync(path)
-                used = [int(path.name[:8]) for path in self.path.glob("[0-9]" * 8 + "*")]
-                partial.rename(self.path / f"{max(used, default=0) + 1:08d}")
+                partial.rename(self.next_folder())
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
             _sync(self.path)
-            self.prune(keep)
+            if keep:
+                self.remove(self.folders()[:-keep])
 
-    def prune(self, keep: int) -> None:
-        for folder in self.folders()[::-1][keep:]:
+    def remove(self, folders: Iterable[Path]) -> None:
+        for folder in folders:
             folder.rename(folder.with_name(f".{folder.name}.old"))
         for folder in self.path.glob(".????????.old"):
             shutil.rmtree(folder)

@@ -1,5 +1,6 @@
 """A lock that ends with its process, however that ends."""
 
+import contextlib
 import fcntl
 import os
 from pathlib import Path
@@ -28,6 +29,12 @@ def lock(path: Path, again: bool) -> None:
         os.close(descriptor)
         raise
     _held[key] = descriptor
+
+
+def unlock(path: Path) -> None:
+    with contextlib.suppress(OSError, KeyError):  # The file may have been deleted meanwhile.
+        status = path.stat()
+        os.close(_held.pop((status.st_dev, status.st_ino)))
 
 
 def _let_go() -> None:

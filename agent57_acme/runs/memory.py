@@ -19,6 +19,17 @@ _GB = 1e9
 _PROCESS_BYTES = 0.45 * _GB  # Libraries and compiled code.
 
 
+class ReplayTooLargeError(InputError):
+    """Its arguments are the message and a `replay.capacity` that would fit."""
+
+    @property
+    def capacity(self) -> int:
+        return self.args[1]
+
+    def __str__(self) -> str:
+        return self.args[0]
+
+
 class Estimate(NamedTuple):
     """Bytes of the memory that holds replay."""
 
@@ -50,23 +61,30 @@ def check_memory(config: Config, estimate: Estimate) -> str:
         f"and {estimate.available / _GB:.1f} GB is available"
     )
     if need > estimate.available and config.run.check_memory:
-        raise InputError(
-            f"This run {needs}. Replay takes {replay} of it. {_remedy(config, estimate)}; "
+        capacity = _fitting_capacity(config, estimate)
+        remedy = "Use fewer actors, a smaller learner.batch_size or the 'laptop' preset"
+        if capacity:
+            remedy = f"--set replay.capacity={capacity} would fit"
+        message = (
+            f"This run {needs}. Replay takes {replay} of it. {remedy}; "
             "--set run.check_memory=false starts it anyway."
         )
+        raise ReplayTooLargeError(message, capacity) if capacity else InputError(message)
     return (
         f"Replay holds {config.replay.max_sequences:,} sequences ({config.replay.capacity:,} steps)"
         f" and will take {replay}. The run {needs}."
     )
 
 
-def _remedy(config: Config, estimate: Estimate) -> str:
+def _fitting_capacity(config: Config, estimate: Estimate) -> int | None:
     replay = config.replay
     fitting_blocks = int(0.95 * (estimate.available - estimate.rest) / estimate.per_block)
     sequences = fitting_blocks - max(ring_rows(config) - replay.max_sequences, 0)
     if sequences < replay.min_sequences:
-        return "Use fewer actors, a smaller learner.batch_size or the 'laptop' preset"
-    return f"--set replay.capacity={_round_down(sequences * replay.block_length)} would fit"
+        return None
+    return max(
+        _round_down(sequences * replay.block_length), replay.min_sequences * replay.block_length
+    )
 
 
 def _learner_bytes(networks: Networks) -> float:

@@ -1,86 +1,126 @@
-"""Where a run keeps its one copy of replay, and whether a resumed run can use it."""
+"""Where a run keeps its one copy of replay, and whether a resumed run can use it.
+
+The data files carry checksums of their own: zstd's, or those of Reverb's records.
+"""
 
 import contextlib
-import hashlib
-import json
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from agent57_acme.config import Config
-from agent57_acme.errors import RunFailure
-from agent57_acme.runs.checkpoints import FORMAT_VERSION
-from agent57_acme.runs.files import Shelf, write_json, writing
+from agent57_acme.config.fields import Kind
+from agent57_acme.config.schema import settings_of
+from agent57_acme.errors import InputError, RunFailure
+from agent57_acme.runs.files import Shelf, set_aside, write_json, writing
+from agent57_acme.runs.formats import UNKNOWN_RUN, seal, unseal
 
 _MANIFEST = "replay.json"
-_LAYOUT = ("run.launch", "replay.block_length", "replay.burn_in_blocks", "replay.trained_blocks")
+_LAYOUT = settings_of(Kind.SHAPES_REPLAY)
+_DAMAGE = (OSError, ValueError, LookupError)
 
 
-def path_digest(run: Path) -> str:
-    return hashlib.sha256(bytes(run.resolve())).hexdigest()[:8]
+def replay_folder(run: Path, config: Config, key: str) -> Path:
+    """Many runs may share `run.replay_directory`, each under its own `key`."""
+    shared = config.run.replay_directory
+    return run / Path(shared).expanduser() / f"replay-{key}" if shared else run / "replay"
 
 
 class SavedReplay:
-    def __init__(self, run: Path, config: Config, digest: str | None = None) -> None:
-        """`digest` is that of the run's path when replay was saved, if it has since moved."""
-        self.path, self._digest = run / "replay", digest or path_digest(run)
-        if config.run.replay_directory:  # Many runs may share it. It is relative to the run.
-            shared = run / Path(config.run.replay_directory).expanduser()
-            self.path = shared / f"replay-{self._digest}"
-        self.scratch = self.path / ".reverb"  # Reverb deletes all else in its folder.
-        self._shelf = Shelf(self.path)
+    """A copy that was saved under none of `run_ids` is another run's, and is left alone."""
+
+    def __init__(self, path: Path, config: Config, run_ids: Sequence[str] = (UNKNOWN_RUN,)) -> None:
+        self.path, self._shelf, self._run_ids = path, Shelf(path), run_ids
+        self.scratch = path / ".reverb"  # Reverb deletes all else in its folder.
         self._layout = {name: config.flat()[name] for name in _LAYOUT}
+
+    def exists(self) -> bool:
+        return bool(self._own_folders())
 
     @contextlib.contextmanager
     def replace(self) -> Iterator[Path]:
         """Yields a folder to fill. The old copy goes only once the new one is whole."""
         try:
-            with self._shelf.add(keep=1) as folder:
+            earlier = self._own_folders()
+            with self._shelf.add(keep=None) as folder:
                 yield folder
                 sizes = {path.name: path.stat().st_size for path in folder.iterdir()}
-                manifest = {"format_version": FORMAT_VERSION, **self._layout, "bytes": sizes}
-                write_json(folder / _MANIFEST, manifest)
+                manifest = {"run_id": self._run_ids[-1], **self._layout, "bytes": sizes}
+                write_json(folder / _MANIFEST, seal(manifest))
+            with writing(self.path):
+                self._shelf.remove(earlier)
         except RunFailure as error:
             advice = "run.replay_directory moves saved replay, and run.save_replay=false skips it."
             raise RunFailure(f"{error} {advice}") from error
         finally:
             self.clear_scratch()
 
+    def check_layout(self) -> None:
+        """Raises if the run's settings could not use the copy, and so would replace it."""
+        for folder in self._own_folders()[-1:]:
+            saved = self._layout | _manifest_if_whole(folder)
+            for name, value in self._layout.items():
+                if saved[name] != value:
+                    raise InputError(
+                        f"The replay in {self.path} was saved with {name} = {saved[name]!r}, and "
+                        f"would be lost under {value!r}. To go on without it, add --discard-replay."
+                    )
+
     def restore(self, load: Callable[[Path], int]) -> str:
         """Passes the copy to `load`, which counts its sequences. Returns a line for the user."""
-        if not (folders := self._shelf.folders()):
+        if not (folders := self._own_folders()):
+            if self._shelf.folders():
+                return f"Warning: replay starts empty, since that in {self.path} is another run's."
             return f"Replay starts empty, since {self.path} holds none."
         try:
-            if obstacle := self._obstacle(folders[-1]):
-                return f"Warning: replay starts empty, since {obstacle}."
-            return f"Restored {load(folders[-1]):,} sequences of replay."
-        except (OSError, ValueError, LookupError) as error:
-            return f"Warning: replay starts empty, since {folders[-1]} is damaged ({error})."
+            if not (damage := _damage(folders[-1])):
+                return f"Restored {load(folders[-1]):,} sequences of replay."
+        except _DAMAGE as error:
+            damage = f"{folders[-1]} is damaged ({error})"
+        kept = set_aside(folders[-1])
+        return f"Warning: replay starts empty, since {damage}. It is kept as {kept}."
 
-    def take_over(self, earlier: "SavedReplay") -> None:
-        """Moves the copy here from where the run's earlier settings or path kept it."""
-        folders = earlier._shelf.folders()
-        if folders and earlier.path.resolve() != self.path.resolve():
-            with self._shelf.add(keep=1) as folder:
-                shutil.copytree(folders[-1], folder, dirs_exist_ok=True)
-            if earlier._digest == self._digest:  # Else this run may be a copy of one that lives.
-                earlier.discard()
+    def copy_from(self, earlier: "SavedReplay") -> bool:
+        """Returns whether `earlier` is in another place and had a copy to take."""
+        if earlier.path.resolve() == self.path.resolve() or not earlier.exists():
+            return False
+        with self._shelf.add(keep=None) as folder:
+            shutil.copytree(earlier._own_folders()[-1], folder, dirs_exist_ok=True)
+        return True
 
     def discard(self) -> None:
         with writing(self.path):
-            self._shelf.prune(keep=0)
+            self._shelf.remove(self._own_folders())
 
     def clear_scratch(self) -> None:
         for leftover in self.scratch.glob("*"):
             shutil.rmtree(leftover, ignore_errors=True)
 
-    def _obstacle(self, folder: Path) -> str | None:
-        manifest: dict[str, Any] = json.loads((folder / _MANIFEST).read_bytes())
-        for name, value in self._layout.items():
-            if manifest[name] != value:
-                return f"it was saved with {name} = {manifest[name]!r}"
-        for name, size in manifest["bytes"].items():
-            if (folder / name).stat().st_size != size:
-                return f"{folder / name} is cut short"
-        return None
+    def _own_folders(self) -> list[Path]:
+        """Includes those whose manifest is damaged, so that `restore` can name the damage."""
+        return [
+            folder
+            for folder in self._shelf.folders()
+            if _manifest_if_whole(folder).get("run_id") in (None, *self._run_ids)
+        ]
+
+
+def _read_manifest(folder: Path) -> dict[str, Any]:
+    return unseal((folder / _MANIFEST).read_bytes(), folder / _MANIFEST)
+
+
+def _manifest_if_whole(folder: Path) -> dict[str, Any]:
+    try:
+        return _read_manifest(folder)
+    except _DAMAGE:
+        return {}
+
+
+def _damage(folder: Path) -> str | None:
+    try:
+        sizes = _read_manifest(folder)["bytes"]
+    except _DAMAGE as error:
+        return f"{folder / _MANIFEST} is damaged ({error})"
+    cut = [name for name, size in sizes.items() if (folder / name).stat().st_size != size]
+    return f"{folder / cut[0]} is cut short" if cut else None

@@ -4,15 +4,20 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
+import numpy as np
+from dm_env import specs
 
-from agent57_acme.algorithm.encoder import is_image
+from agent57_acme.algorithm.encoder import is_byte_image, is_categorical, is_image
 from agent57_acme.algorithm.networks import Networks
-from agent57_acme.algorithm.spec import Spec
-from agent57_acme.environments.batch import BatchFactory, probe_spec
+from agent57_acme.algorithm.spec import Spec, field_name, parts_by_path
+from agent57_acme.environments.batch import BatchFactory, probe
+from agent57_acme.errors import InputError
+from agent57_acme.runs.defaults import has_images
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.disk import describe_disk
 from agent57_acme.runs.memory import Estimate, check_memory
 from agent57_acme.runs.plan import Plan
+from agent57_acme.runs.weights_and_biases import check_wandb
 
 _SLOW_WARM_UP_STEPS = 100_000
 
@@ -31,25 +36,52 @@ def check_run(
 ) -> CheckedRun:
     """Raises `InputError` if the environment, a plug-in or the memory is not to be had."""
     config, place = plan.config, "GPU" if plan.learner_on_gpu else "CPU"
-    networks = Networks(probe_spec(make_batch), config)
+    check_wandb(config)
+    if config.learner.device == "cpu" and jax.default_backend() != "cpu":
+        raise InputError(
+            "learner.device is 'cpu', but JAX already uses a GPU in this process. Set "
+            "JAX_PLATFORMS=cpu before Python starts."
+        )
+    spec, notes = probe(make_batch)
+    networks = Networks(spec, config)
     lines = [
         f"{config.env.name or 'Training'}: {config.actor.count} x {config.actor.environments} "
         f"environments, learner on the {place}, {plan.cores} cores, launch {config.run.launch}.",
+        *describe_inputs(networks),
+        *notes,
         check_memory(config, estimate_memory(plan, networks)),
     ]
     warm_up = config.replay.min_sequences * config.replay.block_length
     if not plan.learner_on_gpu and warm_up >= _SLOW_WARM_UP_STEPS:
+        size = "laptop" if has_images(networks.spec, config) else "small"
         lines.append(
             f"These sizes are meant for a GPU: the first update comes after {warm_up:,} steps, and "
-            f"a CPU may need hours to make progress. Add the '{_cpu_preset(networks)}' preset to "
+            f"a CPU may need hours to make progress. Add the '{size}' preset to "
             "--config."
         )
     lines.append(describe_disk(networks, directory))
-    if directory.checkpoints.exists():
-        lines.append(f"Resuming at {directory.checkpoints.load_progress().env_steps:,} steps.")
     return CheckedRun(plan, networks.spec, lines)
 
 
-def _cpu_preset(networks: Networks) -> str:
-    parts = jax.tree.leaves(networks.spec.observations)
-    return "laptop" if any(is_image(part, networks.config.network) for part in parts) else "small"
+def describe_inputs(networks: Networks) -> list[str]:
+    """Says how each part of the observation reaches the network."""
+    spec = networks.spec
+    return [
+        f"The network chooses among {spec.action_count} actions, and sees:",
+        *(
+            f"  {field_name(path)} {part.dtype}{list(part.shape)}: {_treatment(part, networks)}"
+            for path, part in parts_by_path(spec.observations).items()
+        ),
+    ]
+
+
+def _treatment(part: specs.Array, networks: Networks) -> str:
+    network = networks.config.network
+    if network.torso:
+        return f"into {network.torso}"
+    route = "into the convolutions" if is_image(part, network) else "into the MLP"
+    if is_byte_image(part, network):
+        return f"divided by 255{', less the mean frame' * network.subtract_background}, {route}"
+    values = ["one-hot"] * is_categorical(part) + ["standardised"] * network.standardise_inputs
+    unchanged = "divided by 255" if part.dtype == np.uint8 else "as it is"
+    return f"{' and '.join(values) or unchanged}, {route}"

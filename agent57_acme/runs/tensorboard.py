@@ -13,19 +13,30 @@ from agent57_acme.runs.files import writing
 
 
 class EventFile:
-    """Writes at once and without a thread, so that a row is on disk when it has been logged."""
+    """Writes at once and without a thread, so that a row is on disk when it has been logged.
 
-    def __init__(self, folder: Path, resumed_at: int) -> None:
+    TensorBoard drops a point once another has the same step or an earlier one. A row that comes
+    late, as one of several evaluators' can, is therefore placed one step after the row before it.
+    """
+
+    def __init__(self, folder: Path, first_step: int) -> None:
         self._folder = folder
+        self._next_steps = dict.fromkeys(("training", "evaluation"), first_step)
         with writing(folder):
             folder.mkdir(exist_ok=True)
             self._writer = EventsWriter(str(folder / "events"), f".{time.time_ns()}")
         # TensorBoard then drops what a killed run logged after its last checkpoint.
-        self._write(resumed_at + 1, session_log=SessionLog(status=SessionLog.START))
+        self._write(first_step, session_log=SessionLog(status=SessionLog.START))
+
+    @property
+    def next_step(self) -> int:
+        return max(self._next_steps.values())
 
     def add(self, stream: str, row: Mapping[str, Any]) -> None:
-        values = [Summary.Value(tag=tag, simple_value=x) for tag, x in _scalars(stream, row)]
-        self._write(row["env_steps"], summary=Summary(value=values))
+        values = [Summary.Value(tag=tag, simple_value=x) for tag, x in scalars(stream, row)]
+        step = max(row["env_steps"], self._next_steps[stream])
+        self._write(step, summary=Summary(value=values))
+        self._next_steps[stream] = step + 1
 
     def _write(self, step: int, **content: Any) -> None:
         with writing(self._folder):
@@ -33,7 +44,7 @@ class EventFile:
             self._writer.flush()
 
 
-def _scalars(stream: str, row: Mapping[str, Any]) -> Iterator[tuple[str, float]]:
+def scalars(stream: str, row: Mapping[str, Any]) -> Iterator[tuple[str, float]]:
     for key, value in row.items():
         if isinstance(value, int | float):
             yield (key if "/" in key else f"{stream}/{key}"), value

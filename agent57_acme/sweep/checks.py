@@ -1,44 +1,91 @@
 """Decides, before anything starts, which runs are left and whether they can work."""
 
+import dataclasses
 from typing import Any
 
 from agent57_acme import machine
 from agent57_acme.algorithm.networks import Networks
 from agent57_acme.children import call_in_child
-from agent57_acme.config import Config
+from agent57_acme.config import Config, load_config
+from agent57_acme.config.fields import Kind
 from agent57_acme.config.loading import replace
+from agent57_acme.config.schema import settings_of
 from agent57_acme.environments.batch import probe_spec
 from agent57_acme.environments.games import is_atari
 from agent57_acme.environments.registry import batch_factory
 from agent57_acme.errors import InputError
+from agent57_acme.runs import formats
+from agent57_acme.runs.changes import Change, changes
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.display import say
+from agent57_acme.runs.files import read_object
+from agent57_acme.runs.user_code import PLUG_INS, changed_modules
 from agent57_acme.sweep.grid import Run, blaming
 
-_NO_EFFECT_ON_RESULTS = {
-    "run.log_seconds",
-    "run.checkpoint_seconds",
-    "run.checkpoints_kept",
-    "run.check_memory",
-    "run.save_replay",
-    "run.replay_directory",
-    "run.stall_seconds",
-    "run.max_restarts",
-}
-_FITTED_WHEN_ZERO = {"actor.count", "actor.environments"}
+_NO_EFFECT_ON_RESULTS, _FITTED_WHEN_ZERO = settings_of(Kind.BOOKKEEPING), settings_of(Kind.FITTED)
 
 
-def select_pending(runs: list[Run], list_all: bool) -> list[Run]:
+def select_pending(asked: list[Run], list_all: bool, allow_changed_code: bool = False) -> list[Run]:
     """Returns the runs that have training left, and says how the sweep stands."""
+    runs = [_with_own_settings(run) for run in asked]
+    pairs = zip(runs, asked, strict=True)
+    if kept := sorted({name for own, new in pairs for name in _changes(own.config, new.config)}):
+        say(
+            f"Runs that have begun keep their values where presets have changed: {', '.join(kept)}."
+        )
+    _check_code(runs, allow_changed_code)
     states = [_inspect(run) for run in runs]
     pending = [run for run, (state, _) in zip(runs, states, strict=True) if state != "finished"]
     call_in_child(_try_each_case, pending)
-    for run, (state, changes) in zip(runs, states, strict=True):
-        if list_all or changes:
-            say(f"{state:<8}  {run.name}  {run.path}" + (f"  ({changes})" if changes else ""))
+    for run, (state, changed) in zip(runs, states, strict=True):
+        if list_all or changed:
+            say(f"{state:<8}  {run.name}  {run.path}" + (f"  ({changed})" if changed else ""))
     new, finished = sum(state == "new" for state, _ in states), len(runs) - len(pending)
     say(f"Runs: {finished:,} finished, {len(pending) - new:,} to resume, {new:,} new.")
     return pending
+
+
+def _with_own_settings(run: Run) -> Run:
+    """A run that has begun keeps each setting that it took from a preset or a default."""
+    directory = RunDirectory(run.path)
+    if not directory.checkpoints.exists():
+        return run
+    saved, asked = directory.load_config().flat(), run.config.flat()
+    earlier = read_object(run.request_file)
+    if earlier:
+        same_presets = earlier.get("presets") == sorted(run.presets)
+    else:
+        same_presets = all(formats.could_come_from(p, saved, run.named) for p in run.presets)
+    if not same_presets:
+        return run
+    # Code is named by the sweep alone, since the run directory may be someone else's.
+    code = [name for name in PLUG_INS if ":" in saved[name] and saved[name] != asked[name]]
+    given = {*run.named, *earlier.get("named", []), *code}
+    own = load_config("", saved | {name: asked[name] for name in given & asked.keys()})
+    return dataclasses.replace(run, config=own)
+
+
+def _check_code(runs: list[Run], allow_changed_code: bool) -> None:
+    """Results of other code are not the results that the sweep asks for."""
+    changed = {
+        run.path: modules
+        for run in runs
+        if (directory := RunDirectory(run.path)).checkpoints.exists()
+        and (modules := changed_modules(directory.record.code, run.config))
+    }
+    if not changed:
+        return
+    names = ", ".join(sorted({name for modules in changed.values() for name in modules}))
+    news = (
+        f"The code of {names} has changed since {len(changed):,} of these runs began, such as "
+        f"{next(iter(changed))}."
+    )
+    if not allow_changed_code:
+        raise InputError(
+            f"{news} Choose another directory or variant name to run them again, or add "
+            "--allow-changed-code to keep their results."
+        )
+    say(news)
 
 
 def _inspect(run: Run) -> tuple[str, str]:
@@ -53,7 +100,7 @@ def _inspect(run: Run) -> tuple[str, str]:
         raise InputError(str(error).replace("--run-dir", "directory or variant name")) from error
     if not summary.get("env_steps"):
         return "new", ""
-    return "resume", "; ".join(_changes(directory.load_config(), run.config).values())
+    return "resume", "; ".join(map(str, _changes(directory.load_config(), run.config).values()))
 
 
 def _has_steps_left(config: Config, summary: dict[str, Any]) -> bool:
@@ -62,26 +109,25 @@ def _has_steps_left(config: Config, summary: dict[str, Any]) -> bool:
 
 def _check_finished(run: Run, saved: Config) -> str:
     """Refuses a result that other settings made. Another step budget is only pointed out."""
-    changes = _changes(saved, run.config)
-    budget = changes.pop("run.steps", "")
+    changed = _changes(saved, run.config)
+    budget = changed.pop("run.steps", "")
     if run.config.run.steps:
-        changes.pop("run.minutes", None)  # It only divided the run into sittings.
-    if changes:
+        changed.pop("run.minutes", None)  # It only divided the run into sittings.
+    if changed:
         raise InputError(
-            f"{run.path} finished with other settings: {'; '.join(changes.values())}. "
+            f"{run.path} finished with other settings: {'; '.join(map(str, changed.values()))}. "
             "Restore them, choose another directory or variant name, or remove that run."
         )
-    return budget
+    return str(budget)
 
 
-def _changes(saved: Config, asked: Config) -> dict[str, str]:
-    before = saved.flat()
+def _changes(saved: Config, asked: Config) -> dict[str, Change]:
+    """Returns those that bear on results."""
     return {
-        name: f"{name} was {before[name]!r} and is now {value!r}"
-        for name, value in asked.flat().items()
-        if value != before[name]
-        and name not in _NO_EFFECT_ON_RESULTS
-        and (value or name not in _FITTED_WHEN_ZERO)
+        change.name: change
+        for change in (changes(saved, asked) if saved != asked else [])
+        if change.name not in _NO_EFFECT_ON_RESULTS
+        and (change.after or change.name not in _FITTED_WHEN_ZERO)
     }
 
 

@@ -12,8 +12,10 @@ from pathlib import Path
 from agent57_acme.config import Config, load_config
 from agent57_acme.config.loading import replace
 from agent57_acme.environments.games import find_game, published_scores
-from agent57_acme.environments.registry import with_canonical_name
+from agent57_acme.environments.registry import for_new_run
 from agent57_acme.errors import InputError
+from agent57_acme.launch_types import pick_launch
+from agent57_acme.runs.request import Request
 from agent57_acme.sweep.file import Environment, Sweep, Variant
 
 MAX_RUNS = 20_000
@@ -27,6 +29,8 @@ class Run:
     environment: str
     config: Config
     path: Path
+    presets: tuple[str, ...] = ()
+    named: frozenset[str] = frozenset()  # The settings that the sweep gives itself, or in files.
 
     @property
     def name(self) -> str:
@@ -41,6 +45,11 @@ class Run:
     @property
     def settings_file(self) -> Path:
         return self.path.with_suffix(".toml")
+
+    @property
+    def request_file(self) -> Path:
+        """Holds `presets` and `named` as they were when the run was last started."""
+        return self.path.with_suffix(".json")
 
     @property
     def log_file(self) -> Path:
@@ -65,16 +74,20 @@ def expand(sweep: Sweep) -> list[Run]:
     cases = []
     for (label, environment), name in itertools.product(environments, sweep.variants):
         with blaming(name, label):
-            cases.append((name, label, _configure(sweep, sweep.variants[name], environment)))
+            request = _request(sweep, sweep.variants[name], environment)
+            named = frozenset(".".join(key.split(".")[:2]) for key in [*request.named, "run.seed"])
+            cases.append((name, label, _configure(sweep, request), tuple(request.presets), named))
     return [
         Run(
             name,
             label,
             replace(config, {"run.seed": seed}),
             root(sweep) / folder_name(name) / folder_name(label) / f"seed{seed}",
+            presets,
+            named,
         )
         for seed in sweep.seeds
-        for name, label, config in cases
+        for name, label, config, presets, named in cases
     ]
 
 
@@ -114,10 +127,16 @@ def _refuse_repeats(kind: str, names: Iterable[str], remedy: str) -> None:
         folders.add(folder)
 
 
-def _configure(sweep: Sweep, variant: Variant, environment: Environment) -> Config:
-    presets = ",".join(variant.presets + sweep.presets)  # The algorithm, then the size.
+def _request(sweep: Sweep, variant: Variant, environment: Environment) -> Request:
     settings = sweep.settings | environment.settings | variant.settings
-    config = with_canonical_name(load_config(presets, settings | {"env.name": environment.name}))
+    sources = ",".join(variant.presets + sweep.presets)
+    return Request(sources, settings | {"env.name": environment.name})
+
+
+def _configure(sweep: Sweep, request: Request) -> Config:
+    config = for_new_run(load_config(request.sources, request.overrides), request.overrides)
+    if "run.launch" not in request.named and not sweep.slurm:
+        config = replace(config, {"run.launch": pick_launch(None, {}, on_cluster=False)[0]})
     if not config.run.steps and not config.run.minutes:
         raise InputError("It has no budget, so it might never end. Set run.steps or run.minutes.")
     if sweep.slurm and not config.run.steps:

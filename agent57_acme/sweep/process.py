@@ -68,6 +68,7 @@ def write_settings(run: Run) -> None:
     try:
         run.path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(run.settings_file, to_toml(run.config).encode())
+        write_json(run.request_file, {"presets": sorted(run.presets), "named": sorted(run.named)})
     except OSError as error:
         raise InputError(f"Cannot write to {run.path.parent}: {error.strerror}.") from error
 

@@ -4,8 +4,9 @@ import sys
 
 import agent57_acme as a57
 
-policy, config = a57.load_policy(sys.argv[1]), a57.load_config(f"{sys.argv[1]}/config.toml")
-environment = a57.make_environment(config.env.name, config)
+policy = a57.load_policy(sys.argv[1])
+# For a run of your own: this imports the environment's module, if its name gives one.
+environment = a57.make_environment(policy.config.env.name, policy.config)
 
 timestep, total = environment.reset(), 0.0
 policy.observe_first(timestep)

@@ -36,13 +36,17 @@ def test_the_newest_are_kept_and_load_exactly(checkpoints, tmp_path):
 
 @pytest.mark.parametrize("name", FILES)
 @pytest.mark.parametrize("kept", [None, 0, -3], ids=["missing", "empty", "cut short"])
-def test_a_damaged_checkpoint_gives_way_whole_to_the_one_before(checkpoints, tmp_path, name, kept):
+def test_a_damaged_checkpoint_gives_way_whole_to_the_one_before(
+    checkpoints, tmp_path, capsys, name, kept
+):
     path = tmp_path / "00000003" / name
     path.unlink() if kept is None else path.write_bytes(path.read_bytes()[:kept])
     assert checkpoints.load_progress().env_steps == 200
     assert checkpoints.load_bandits() == {"actor_0": [[[2, 0.5]]]}
-    (warning,) = checkpoints.set_aside_damaged()
+    checkpoints.set_aside_damaged()
+    (warning,) = capsys.readouterr().err.splitlines()
     assert str(path) in warning
+    assert "checkpoint 2 is used" in warning
     checkpoints.save(state(4), Progress(400), {}, keep=2)
     names = sorted(path.name for path in tmp_path.iterdir())
     assert names == ["00000002", "00000003.damaged", "00000004"]

@@ -66,17 +66,7 @@ def test_a_finished_run_goes_on_only_if_more_is_asked(tmp_path, stopped_by, chan
     directory.update_summary(stopped_by=stopped_by)
     asked = debug_config(overrides=goal | changes)
     notice = f"{tmp_path} has finished at 5 steps. Raise {to_raise} to continue it."
+    notice += " Steps count from the start of the run." * ("--steps" in str(to_raise))
     assert finished_notice(directory, asked) == (to_raise and notice)
     directory.update_summary(status="running")  # As a kill leaves it.
     assert finished_notice(directory, asked) is None
-
-
-def test_a_run_whose_novelty_saw_the_stack_resumes_only_with_the_stack(tmp_path):
-    directory = finished_run(tmp_path, debug_config("fast"))
-    saved = tmp_path / "config.toml"
-    lines = saved.read_text().splitlines(keepends=True)
-    saved.write_text("".join(x for x in lines if not x.startswith(("newest_frame", "arm_0_share"))))
-    with pytest.raises(InputError, match=r"newest_frame = False.*--config"):
-        directory.claim(debug_config("fast"), debug_networks().spec)
-    directory.claim(directory.load_config(), debug_networks().spec)
-    assert not directory.load_config().intrinsic.newest_frame

@@ -5,6 +5,7 @@ from helpers import debug_networks
 from tensorboardX.proto.event_pb2 import Event
 
 from agent57_acme.agent.protocols import Episode, Report
+from agent57_acme.config.loading import replace
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.interval import bottleneck
 from agent57_acme.runs.monitor import Monitor
@@ -53,3 +54,30 @@ def test_tensorboard_has_each_row_as_soon_as_it_is_logged(tmp_path, capsys):
 )
 def test_the_bottleneck_is_the_part_that_others_wait_for(shares, part):
     assert bottleneck(shares) == part
+
+
+def evaluated(monitor, mean, env_steps=0):
+    evaluation = {"env_steps": env_steps, "arm": 0, "mean": mean}
+    monitor.receive(Report("evaluator", evaluation=evaluation))
+
+
+@pytest.mark.parametrize(("means", "reason"), [([1, 1, 1, 0], "target"), ([1, 1, 0, 1], None)])
+def test_a_target_that_was_met_stays_met(tmp_path, means, reason):
+    networks, directory = debug_networks(), RunDirectory(tmp_path)
+    config = replace(networks.config, {"run.target_return": 1})
+    directory.claim(config, networks.spec)
+    monitor = Monitor(directory, config)
+    for mean in means:
+        evaluated(monitor, mean)
+    assert monitor.stop_reason() == reason
+
+
+def test_tensorboard_steps_rise_whatever_the_order_of_evaluations(tmp_path):
+    """TensorBoard drops a point when a later one does not have a higher step."""
+    networks, directory = debug_networks(), RunDirectory(tmp_path)
+    directory.claim(networks.config, networks.spec)
+    monitor, steps = Monitor(directory, networks.config), []
+    for env_steps in (0, 0, 50, 40, 50, 90):
+        evaluated(monitor, 0.5, env_steps)
+        steps.append(scalars(tmp_path / "tensorboard")["evaluation/mean"][0])
+    assert steps == [0, 1, 50, 51, 52, 90]

@@ -95,12 +95,3 @@ def test_a_plug_in_reward_is_trained_logged_and_saved(shell):
     logged = (shell.run.path / "metrics/training.jsonl").read_text()
     assert '"gap"' in logged
     assert '"episode_step"' in logged
-
-
-def test_an_environment_whose_spec_has_changed_is_refused(coin_run, shell):
-    shell.copy_run(coin_run[0])
-    spec = shell.run.path / "spec.json"
-    spec.write_text(spec.read_text().replace('"maximum": 3', '"maximum": 5'))
-    before = contents(shell.folder)
-    shell.train(*COIN, *SINGLE, "--steps", 4000).expect_refusal("other observations or actions")
-    assert contents(shell.folder) == before
