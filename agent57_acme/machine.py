@@ -56,6 +56,12 @@ def prepare_process(device: str, threads: int, cpu_devices: int = 1) -> None:
     _keep_freed_memory()
 
 
+def release_freed_memory() -> None:
+    """Has glibc give free pages back. It keeps them in each thread's heap, where no other looks."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def count_gpus() -> int:
     """Returns the GPUs that JAX sees. This process then holds one."""
     return 0 if jax.default_backend() == "cpu" else jax.local_device_count()

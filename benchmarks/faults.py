@@ -14,6 +14,7 @@ import safetensors.numpy
 
 from agent57_acme.runs.directory import RunDirectory
 from benchmarks.common import Results, check
+from benchmarks.runs import find_nodes
 
 _INTERVAL_SECONDS = 2.0
 _SAVE_ALLOWANCE_SECONDS = 1.0  # The clock reaches the learner by message, and a save takes time.
@@ -54,9 +55,7 @@ class Invocation:
             check("Restored" in self.output() or self._replay_unsaved, self.output())
 
     def processes(self) -> dict[str, psutil.Process]:
-        launcher = psutil.Process(self.process.pid)
-        alive = [child for child in launcher.children() if child.status() != psutil.STATUS_ZOMBIE]
-        return {"launcher": launcher} | {" ".join(c.cmdline()).split()[1]: c for c in alive}
+        return {"launcher": psutil.Process(self.process.pid)} | find_nodes(self.process.pid)
 
     def wait_for_save(self, part: str) -> bool:
         """Returns whether it caught one under way."""

@@ -1,6 +1,8 @@
 """Whole runs of `agent57 train`, read back from their run directories."""
 
+import contextlib
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -8,6 +10,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from benchmarks.common import Results
 
@@ -17,6 +21,16 @@ Row = dict[str, Any]
 def start(folder: Path, arguments: list[str]) -> "subprocess.Popen[bytes]":
     command = [sys.executable, "-m", "agent57_acme", "train", "--run-dir", str(folder), *arguments]
     return subprocess.Popen(command, stdout=subprocess.DEVNULL)
+
+
+def find_nodes(launcher: int) -> dict[str, psutil.Process]:
+    """Returns a run's living nodes by name, which each shows in its title."""
+    nodes = {}
+    for child in psutil.Process(launcher).children():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if title := re.match(r"agent57 (\w+) ", " ".join(child.cmdline())):
+                nodes[title[1]] = child
+    return nodes
 
 
 def read_rows(folder: Path, stream: str) -> list[Row]:

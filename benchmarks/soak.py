@@ -10,9 +10,9 @@ import psutil
 
 from agent57_acme.config import Config
 from benchmarks.common import Results, check
-from benchmarks.runs import read_rows, start
+from benchmarks.runs import Row, find_nodes, read_rows, start
 
-_SETTLING_BYTES = 50 * 2**20  # The first turnover may end before the first save or evaluation.
+_MAX_GROWTH, _MAX_DRIFT = 0.05, 0.1
 
 
 class _Use(NamedTuple):
@@ -20,17 +20,23 @@ class _Use(NamedTuple):
     cpu: float  # Seconds.
 
 
-def turnovers(arguments: list[str], capacity: int, count: int) -> Results:
-    """Follows a run while its replay is filled once, and then replaced `count` times."""
-    marks = []
+def turnovers(arguments: list[str], capacity: int, minutes: float) -> Results:
+    """Follows a run for `minutes`, and measures it whenever all of its replay has been replaced.
+
+    The first measurement waits until replay is full, and the run has saved and evaluated once.
+    """
+    marks: list[tuple[Row, dict[str, _Use]]] = []
     with tempfile.TemporaryDirectory() as name:
-        settings = [f"replay.capacity={capacity}", "run.log_seconds=1"]
-        process = start(Path(name), [*arguments, "--set", *settings])
+        folder, settings = Path(name), [f"replay.capacity={capacity}", "run.log_seconds=1"]
+        process = start(folder, [*arguments, "--set", *settings])
         try:
-            for turn in range(1, count + 2):
-                row = _wait_for_steps(process, Path(name), turn * capacity)
-                nodes = _nodes(process.pid)
-                marks.append((row, {name: _use(node) for name, node in nodes.items()}))
+            row = _wait_for_steps(process, folder, capacity)
+            while not (read_rows(folder, "evaluation") and any(folder.glob("replay/[0-9]*"))):
+                row = _wait_for_steps(process, folder, row["env_steps"] + 1)
+            while not marks or marks[-1][0]["seconds"] < marks[0][0]["seconds"] + 60 * minutes:
+                if marks:
+                    row = _wait_for_steps(process, folder, row["env_steps"] + capacity)
+                marks.append((row, {n: _use(node) for n, node in find_nodes(process.pid).items()}))
         finally:
             process.kill()
             process.wait()
@@ -38,13 +44,16 @@ def turnovers(arguments: list[str], capacity: int, count: int) -> Results:
     (_, first), (_, last) = marks[0], marks[-1]
     rates = steps / seconds
     results = {
+        "steps": int(steps.sum()),
+        "minutes": seconds.sum() / 60,
         "steps_per_second": " ".join(f"{rate:.0f}" for rate in rates),
         "megabytes": {n: " ".join(str(use[n].memory >> 20) for _, use in marks) for n in first},
+        "growth": {n: last[n].memory / first[n].memory - 1 for n in first},
         "cpu_us_per_step": {n: 1e6 * (last[n].cpu - first[n].cpu) / steps.sum() for n in first},
     }
-    check(abs(rates[-3:].mean() / rates[:3].mean() - 1) < 0.1, f"Throughput drifts: {results}")
-    growth = max(last[n].memory - first[n].memory for n in first)
-    check(growth < _SETTLING_BYTES, f"Memory grows: {results}")
+    check(max(results["growth"].values()) < _MAX_GROWTH, f"Memory grows: {results}")
+    drift = abs(rates[-3:].mean() / rates[:3].mean() - 1)
+    check(drift < _MAX_DRIFT, f"Throughput drifts: {results}")
     return results
 
 
@@ -56,7 +65,7 @@ def saving(arguments: list[str], steps: int) -> Results:
         try:
             row = _wait_for_steps(process, folder, steps)
             signalled = time.time()
-            for each in (process, *_nodes(process.pid).values()):  # As SLURM does.
+            for each in (process, *find_nodes(process.pid).values()):  # As SLURM does.
                 each.terminate()
             status, ended = process.wait(), time.time()
         finally:
@@ -75,7 +84,7 @@ def saving(arguments: list[str], steps: int) -> Results:
         }
 
 
-def _wait_for_steps(process: psutil.Popen, folder: Path, steps: int) -> dict[str, float]:
+def _wait_for_steps(process: psutil.Popen, folder: Path, steps: int) -> Row:
     while process.poll() is None:
         rows = read_rows(folder, "training")
         if rows and rows[-1]["env_steps"] >= steps and rows[-1]["learner_updates"]:
@@ -86,7 +95,3 @@ def _wait_for_steps(process: psutil.Popen, folder: Path, steps: int) -> dict[str
 
 def _use(process: psutil.Process) -> _Use:
     return _Use(process.memory_info().rss, sum(process.cpu_times()[:2]))
-
-
-def _nodes(launcher: int) -> dict[str, psutil.Process]:
-    return {" ".join(c.cmdline()).split()[1]: c for c in psutil.Process(launcher).children()}

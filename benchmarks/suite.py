@@ -85,7 +85,7 @@ def stack_cases(seconds: float) -> Iterator[Case]:
     yield Case("faults/local_mp", "faults.kill_at_random", (["--actors", "2"], 50, 0))
     for (name, presets), capacity in ((_TASKS[0], 100_000), (_TASKS[2], 20_000)):
         soak = _train_arguments(name, presets, {"run.checkpoint_seconds": 20})
-        yield Case(f"soak/{name}", "soak.turnovers", (soak, capacity, 10))
+        yield Case(f"soak/{name}", "soak.turnovers", (soak, capacity, 6 * seconds))
     paper = _PAPER_ON_CPU | {"learner.batch_size": 64, "replay.min_sequences": 64}
     yield Case("saving/paper", "soak.saving", (_train_arguments("ms_pacman", "agent57", paper), 1))
     yield _run_case("paper/agent57", "ms_pacman", "agent57", _PAPER_ON_CPU, 10 * seconds)

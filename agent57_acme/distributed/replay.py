@@ -7,6 +7,7 @@ from pathlib import Path
 import launchpad as lp
 import reverb
 
+from agent57_acme import machine
 from agent57_acme.acme_api.builder import Agent57Builder
 from agent57_acme.distributed.channels import Broadcast, Mailbox
 from agent57_acme.distributed.job import Job
@@ -53,6 +54,7 @@ class ReplayNode(lp.ReverbNode):
         client = server.make_client()
         while not lp.wait_for_stop(1.0):
             client.server_info()
+            machine.release_freed_memory()  # Any of gRPC's threads may store the next sequence.
             beat()
         link = NodeLink(client, "replay")
         link.fail_if_signalled_alone()
