@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import math
 import os
 import signal
 import socket
@@ -16,6 +17,7 @@ from typing import Any
 import dm_env
 import numpy as np
 
+from agent57_acme import gil_alarm
 from agent57_acme.config import Config
 from agent57_acme.environments.batch import BatchFactory, EnvironmentBatch
 from agent57_acme.errors import RunFailure
@@ -28,7 +30,6 @@ _SIGNAL_PATIENCE = 5.0  # All these are seconds.
 _LEAST_PATIENCE = 10.0
 _STARTING_PATIENCE = 30.0
 _INTERRUPTING_SECONDS = 3.0
-_STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
 
 class Stall(RunFailure):
@@ -46,6 +47,7 @@ class _Call:
     seconds: float = 0.0
     stall: Stall | None = None
     given_up_at: float = 0.0  # Of `seconds`.
+    is_parked: bool = False  # It held the GIL, and has been made to wait for ever.
 
 
 def ticks(until: threading.Event | None = None) -> Iterator[float]:
@@ -130,6 +132,8 @@ class Watchdog(contextlib.ExitStack):
         self._returning = threading.Lock()  # Keeps a call from returning during `last_words`.
         self._began, self._start_up_seconds = time.monotonic(), 0.0
         self._stop_signal, self.has_given_up = 0, False
+        self._alarm: Any = bytearray(3)  # The bytes that `gil_alarm` watches, if it runs.
+        self._ticked_at = self._began
 
     def __enter__(self) -> "Watchdog":
         self._watched_thread = threading.get_ident()
@@ -143,6 +147,10 @@ class Watchdog(contextlib.ExitStack):
             # Python's handlers wait for the main thread, but this hears of a signal at once.
             self.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(writer.fileno()))
             _ignore_signals_of_forks()
+        if self._can_interrupt and sys.platform == "linux":
+            run = self._config.run
+            limits = run.stall_seconds, 60 * run.minutes or math.inf
+            self._alarm = self.enter_context(gil_alarm.watching(self._park, self._signals, *limits))
         self._left = threading.Event()
         thread = threading.Thread(target=self._watch, name="watchdog", daemon=True)
         thread.start()
@@ -154,8 +162,10 @@ class Watchdog(contextlib.ExitStack):
         call = self._call = _Call(activity, size)
         try:
             try:
+                self._alarm[gil_alarm.IN_CALL] = True
                 result = function(*arguments)
             finally:
+                self._alarm[gil_alarm.IN_CALL] = False
                 with self._returning:
                     self._call = None
         except BaseException:
@@ -169,36 +179,48 @@ class Watchdog(contextlib.ExitStack):
         return self._warn(f"Warning: {call.stall}")
 
     def _interrupt(self, number: int, frame: object) -> None:
-        if self._call and self._call.stall:
+        if self._call and self._call.stall and not self._call.is_parked:
             raise _Interruption
 
+    def _park(self) -> None:
+        """Releases the GIL that a stuck call holds, so that the watchdog's thread can save."""
+        if call := self._call:
+            call.seconds += time.monotonic() - self._ticked_at
+            call.is_parked = True
+            threading.Event().wait()
+
     def _watch(self) -> None:
-        previous = None
+        previous, alarm = None, self._alarm
         for elapsed in ticks(self._left):
             self._note_signals()
+            self._ticked_at = time.monotonic()
+            alarm[gil_alarm.TICK] = (alarm[gil_alarm.TICK] + 1) % 256
+            alarm[gil_alarm.STOPPING] = bool(self._stop_signal or self._signalled())
             if not self._start_up_seconds and self._has_stepped():
                 self._start_up_seconds = time.monotonic() - self._began
             call, is_same, previous = self._call, self._call is previous, self._call
             if not call or not is_same:
                 continue
             call.seconds += elapsed
-            if not call.stall and call.seconds > self._patience(call):
+            if not call.stall and (call.is_parked or call.seconds > self._patience(call)):
                 self.has_given_up = True
                 call.given_up_at, call.stall = call.seconds, self._describe(call)
-            if call.stall and call.seconds > call.given_up_at + _INTERRUPTING_SECONDS:
+            if not call.stall:
+                continue
+            if call.is_parked or call.seconds > call.given_up_at + _INTERRUPTING_SECONDS:
                 self._exit(call, call.stall)
-            elif call.stall and self._can_interrupt:
+            elif self._can_interrupt:
                 signal.pthread_kill(self._watched_thread, signal.SIGURG)
 
     def _note_signals(self) -> None:
         with contextlib.suppress(BlockingIOError):
-            for number in _STOP_SIGNALS.intersection(self._signals.recv(4096)):
+            for number in gil_alarm.STOP_SIGNALS.intersection(self._signals.recv(4096)):
                 self._stop_signal = self._stop_signal or number
 
     def _patience(self, call: _Call) -> float:
         """Returns `run.stall_seconds`, or less once the run should be ending."""
         run, waits = self._config.run, [self._config.run.stall_seconds]
-        if self._stop_signal or self._signalled():
+        if self._alarm[gil_alarm.STOPPING]:
             waits.append(_SIGNAL_PATIENCE)
         if call.activity == "close" or 0 < 60 * run.minutes < time.monotonic() - self._began:
             # The start of the run made, reset and stepped one batch, so it bounds a healthy call.
@@ -209,10 +231,11 @@ class Watchdog(contextlib.ExitStack):
 
     def _describe(self, call: _Call) -> Stall:
         frames = traceback.walk_stack(sys._current_frames()[self._watched_thread])
+        skipped = {*sys.stdlib_module_names, __name__, gil_alarm.__name__}
         frame, line = next(
             (frame, line)
             for frame, line in frames  # The innermost comes first.
-            if frame.f_globals.get("__name__", "").partition(".")[0] not in sys.stdlib_module_names
+            if not {name := frame.f_globals.get("__name__", ""), name.partition(".")[0]} & skipped
         )
         return Stall(
             f"Environment '{self._config.env.name}' stalled: its {call.activity} had not returned "
@@ -223,7 +246,7 @@ class Watchdog(contextlib.ExitStack):
         with self._returning:
             if self._call is not call:
                 return
-            status = 1
+            status, self._alarm[gil_alarm.IN_CALL] = 1, False  # Saving may hold the GIL for long.
             try:
                 print(f"agent57: {stall} It cannot be interrupted.", file=sys.stderr, flush=True)
                 status = self._last_words(stall, self._stop_signal)

@@ -71,7 +71,7 @@ class _Check:
             return f"{host.name}: {players} on {cores} cores."
         self._log.seek(0)
         detail = " ".join(self._log.read().decode(errors="replace").splitlines()[-2:])
-        if self._connection.ssh.returncode != _SSH_FAILED:
+        if self._connection.ssh.poll() != _SSH_FAILED:
             raise InputError(
                 f"Host '{host.name}' cannot run agent57_acme with {host.python}: {detail} Install "
                 "this version there, and give its `python` in the cluster file."

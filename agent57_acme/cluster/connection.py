@@ -1,15 +1,14 @@
 """One SSH connection to another host, with the tunnel through which it reaches replay."""
 
 import contextlib
-import functools
 import os
 import secrets
 import shlex
 import subprocess
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
-from agent57_acme.children import die_with
+from agent57_acme.children import Child
 from agent57_acme.cluster.file import Cluster, Host
 from agent57_acme.cluster.wire import Message, Wire
 from agent57_acme.sockets import UNIX
@@ -49,14 +48,10 @@ class Connection:
     ) -> None:
         self._replay_address = here.replay_address
         self._control = Path(here.folder, secrets.token_hex(4))
-        ssh: Any = subprocess.Popen(
-            _ssh_command(cluster, host, self._control),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=log,
-            preexec_fn=functools.partial(_leave_with, os.getpid()),
-        )
-        self.ssh, self.wire = ssh, Wire(ssh.stdout.fileno(), ssh.stdin.fileno())
+        command, pipe = _ssh_command(cluster, host, self._control), subprocess.PIPE
+        # Its own process group keeps Ctrl-C from cutting the tunnel before actors have reported.
+        self.ssh = Child.run(command, os.setpgrp, stdin=pipe, stdout=pipe, stderr=log)
+        self.wire = Wire(self.ssh.process.stdout.fileno(), self.ssh.process.stdin.fileno())
         self.wire.send(**request)
 
     def exchange(self, elapsed: float) -> list[Message]:
@@ -74,7 +69,7 @@ class Connection:
 
     def close(self) -> None:
         self.ssh.kill()
-        with contextlib.suppress(OSError), self.ssh:  # Closes the pipes, and waits.
+        with contextlib.suppress(OSError), self.ssh.process:  # Closes the pipes.
             self._control.unlink(missing_ok=True)
 
     def _open_tunnel(self, remote_address: str) -> str | None:
@@ -109,8 +104,3 @@ def _ssh_command(cluster: Cluster, host: Host, control: Path) -> list[str]:
 def _path(path: str) -> str:
     """Quotes for a shell, which may still expand a leading tilde."""
     return f"~/{shlex.quote(path[2:])}" if path.startswith("~/") else shlex.quote(path)
-
-
-def _leave_with(launcher: int) -> None:
-    os.setpgrp()  # Ctrl-C must not cut the tunnel before actors have sent their last counts.
-    die_with(launcher)

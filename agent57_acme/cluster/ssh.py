@@ -5,11 +5,11 @@ import re
 import time
 
 from agent57_acme.algorithm.spec import Spec
+from agent57_acme.children import Backoff
 from agent57_acme.cluster.connection import START_SECONDS, Connection, LocalEnd
 from agent57_acme.cluster.file import Cluster, Host
 from agent57_acme.cluster.wire import SILENCE_SECONDS, Message, make_request
 from agent57_acme.config import Config
-from agent57_acme.distributed.supervisor import Backoff
 from agent57_acme.errors import InputError, RunFailure
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.files import writing

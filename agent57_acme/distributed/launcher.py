@@ -3,7 +3,6 @@
 Stock `local_mp` misses a dead node, exits 0 on Ctrl-C and leaves nodes behind when it is killed.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
@@ -14,12 +13,10 @@ from agent57_acme.distributed.supervisor import Supervisor
 from agent57_acme.ending import announce
 from agent57_acme.errors import RunFailure
 from agent57_acme.runs.plan import Plan
-from agent57_acme.stalls import Stall, ticks
+from agent57_acme.stalls import ticks
 
 _SAVE_SECONDS = 120.0  # A CPU may be in the middle of a long update.
 _STALL_SECONDS = 4.0  # A call to an environment that is this old when the run ends is named.
-# How long native code may keep the coordinator's own watchdog from running.
-_LOCKED_AFTER_SIGNAL_SECONDS, _LOCKED_AFTER_LIMIT_SECONDS = 10.0, 60.0
 
 
 class OtherHost(Protocol):
@@ -52,8 +49,8 @@ def launch(job: Job, hosts: Sequence[OtherHost], signalled: Callable[[], bool]) 
             announce(directory, line)
     except Exception:
         if (learner := supervisor.running.get("learner")) and learner.pulse.has_begun:
-            learner.process.terminate()
-            learner.process.join(_SAVE_SECONDS)
+            learner.child.stop(_SAVE_SECONDS)
+            learner.child.wait()
         raise
     finally:
         supervisor.kill()
@@ -67,20 +64,14 @@ def _supervise(
     plan: Plan,
     signalled: Callable[[], bool],
 ) -> None:
-    stopping, seconds_left = False, 60 * plan.config.run.minutes or math.inf
+    stopping = False
     for elapsed in ticks():
         supervisor.tick(elapsed, stopping)
-        coordinator = supervisor.running["coordinator"]
-        if coordinator.process.exitcode == 0:
+        coordinator = supervisor.running["coordinator"].child
+        if coordinator.poll() == 0:
             return
-        seconds_left -= elapsed
-        patience = _LOCKED_AFTER_SIGNAL_SECONDS if stopping else _LOCKED_AFTER_LIMIT_SECONDS
-        if (stopping or seconds_left < 0) and coordinator.pulse.locked_seconds > patience:
-            call = coordinator.pulse.take_long_call(0)
-            raise Stall(f"The final evaluation's environment stalled: {call}. The run is saved.")
-        if signalled() and not stopping:
-            coordinator.process.terminate()
-            stopping = True
+        if stopping := signalled():
+            coordinator.stop()
         for host in hosts:
             host.tick(elapsed, stopping)
         failures = [h.recent_failure() for h in hosts if any(map(is_actor, h.nodes))]

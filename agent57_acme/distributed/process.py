@@ -19,8 +19,7 @@ from typing import Any, NoReturn
 import setproctitle
 from launchpad.launch.worker_manager import WorkerManager
 
-from agent57_acme import descendants
-from agent57_acme.children import die_with
+from agent57_acme.children import Child, describe_exit
 from agent57_acme.distributed.pulse import Pulse
 from agent57_acme.errors import InputError, RunFailure
 
@@ -41,52 +40,37 @@ class NodeProcess:
         """Starts `node`. Without a `log`, it writes to this process's standard error."""
         self.name, self._log, self.pulse = name, log, Pulse(stall_seconds)
         self._last_words: Any = multiprocessing.RawArray(ctypes.c_char, _MESSAGE_BYTES)
-        arguments = (node, f"agent57 {name} {title}", os.getpid())
-        self.process: Any = multiprocessing.get_context("fork").Process(
-            target=self._run, args=arguments
-        )
         signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)  # Until the child has its handlers.
         try:
-            self.process.start()
+            self.child = Child.fork(lambda: self._run(node, f"agent57 {name} {title}"))
         finally:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
 
     def check(self, elapsed: float) -> None:
         """Raises if the node has failed. A stalled one is killed."""
-        status = self.process.exitcode
-        if status is None and (stall := self.pulse.stall(self.process.pid, elapsed)):
+        status = self.child.poll()
+        if status is None and (stall := self.pulse.stall(self.child.pid, elapsed)):
             self._log_threads()
-            self.kill()
+            self.child.kill()
             raise Crash(self._describe(stall))
         if not status:
             return
         last_words = self._last_words.value.decode(errors="replace")
         if status in (_BAD_INPUT, _HOPELESS) and last_words:
             raise (InputError if status == _BAD_INPUT else RunFailure)(last_words)
-        if status > 0:
-            raise Crash(self._describe(f"failed with status {status}", last_words))
-        cause = f"was killed by {signal.Signals(-status).name}"
-        if status == -signal.SIGKILL:
-            cause += ", perhaps for lack of memory"
-        raise Crash(self._describe(cause))
+        raise Crash(self._describe(describe_exit(status), last_words))
 
     def name_stall(self, seconds: float) -> str | None:
         """Says, once for each call, that a call to an environment has lasted over `seconds`."""
-        if self.process.exitcode is not None or not (call := self.pulse.take_long_call(seconds)):
+        if self.child.poll() is not None or not (call := self.pulse.take_long_call(seconds)):
             return None
         self._log_threads()
         place = f" {self._log} shows where." if self._log else ""
         return f"Warning: the environment of {self.name} has stalled: {call}.{place}"
 
     def _log_threads(self) -> None:
-        os.kill(self.process.pid, signal.SIGUSR2)
+        os.kill(self.child.pid, signal.SIGUSR2)
         time.sleep(0.2)
-
-    def kill(self) -> None:
-        """Also ends what the node's environments have started."""
-        self.process.kill()
-        descendants.kill_family(self.process.pid)
-        self.process.join()
 
     def _describe(self, cause: str, last_words: str = "") -> str:
         """The first line says it all but for the detail."""
@@ -98,11 +82,9 @@ class NodeProcess:
         tail = last_words.splitlines()[-_LOG_TAIL_LINES:]
         return "\n".join([f"The {self.name} node {cause}.", *heading, *tail])
 
-    def _run(self, node: Any, title: str, parent: int) -> NoReturn:
+    def _run(self, node: Any, title: str) -> NoReturn:
         status = _CRASHED
         try:
-            die_with(parent)
-            descendants.start_family()
             if self.name != "coordinator":  # It must stay in the terminal's foreground.
                 os.setpgrp()
             setproctitle.setproctitle(title)

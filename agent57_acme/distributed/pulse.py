@@ -50,7 +50,7 @@ class Pulse:
         self.counts = multiprocessing.RawArray(ctypes.c_uint64, 5)
         self._stall_seconds = stall_seconds
         self._seen: dict[str, object] = {}
-        self._silence = dict.fromkeys(("loop", "process", "thread", "call"), 0.0)
+        self._silence = dict.fromkeys(("loop", "process", "call"), 0.0)
         self._named_call = 0
 
     @property
@@ -60,11 +60,6 @@ class Pulse:
     @property
     def stuck_seconds(self) -> float:
         return self._silence["loop"]
-
-    @property
-    def locked_seconds(self) -> float:
-        """How long a call to an environment has kept all Python code in the node from running."""
-        return min(self._silence["thread"], self._call_seconds)
 
     @property
     def _call_seconds(self) -> float:
@@ -92,7 +87,7 @@ class Pulse:
         # A long call that holds the GIL stops the thread, but shows as CPU time.
         counts = self.counts
         life = counts[_THREAD], psutil.Process(pid).cpu_times()[:2]
-        signs = {"loop": counts[_LOOP], "thread": life[0], "process": life, "call": counts[_CALLS]}
+        signs = {"loop": counts[_LOOP], "process": life, "call": counts[_CALLS]}
         for name, value in signs.items():
             unchanged = self._seen.get(name) == value
             self._silence[name] = self._silence[name] + elapsed if unchanged else 0.0

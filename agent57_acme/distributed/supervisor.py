@@ -1,42 +1,20 @@
 """Starts the nodes that belong on this host, and restarts actors and evaluators that fail."""
 
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from agent57_acme.children import Backoff
 from agent57_acme.config.schema import RunConfig
 from agent57_acme.distributed.process import Crash, NodeProcess
 from agent57_acme.errors import RunFailure
 
 _REPLACEABLE = ("actor", "evaluator")
 _NOTICE_SECONDS = 30.0  # In one call to an environment.
-_HEALTHY_SECONDS = 60.0  # After a life this long, a failure is the first of a new series.
-_FIRST_DELAY_SECONDS = 0.5
 
 
 class OutOfRestarts(RunFailure):
     pass
-
-
-class Backoff:
-    """Doubles the wait after each failure in a row."""
-
-    def __init__(self, longest: float) -> None:
-        self._longest, self._due = longest, time.monotonic()
-        self.failures = 0
-
-    def fail(self, stuck_seconds: float = 0.0) -> float:
-        """Returns the seconds to wait. Time spent stalled is no sign of health."""
-        now = time.monotonic()
-        was_healthy = now - stuck_seconds - self._due >= _HEALTHY_SECONDS
-        self.failures = 1 if was_healthy else self.failures + 1
-        delay = min(_FIRST_DELAY_SECONDS * 2 ** min(self.failures - 1, 20), self._longest)
-        self._due = now + delay
-        return delay
-
-    def is_over(self) -> bool:
-        return time.monotonic() >= self._due
 
 
 class Supervisor:
@@ -70,7 +48,7 @@ class Supervisor:
             except Crash as crash:
                 if not _is_replaceable(name):
                     raise
-                self.running.pop(name).kill()
+                self.running.pop(name).child.kill()
                 if not stopping:
                     self._plan_restart(node, crash)
 
@@ -80,7 +58,7 @@ class Supervisor:
 
     def kill(self) -> None:
         for node in reversed(self.running.values()):
-            node.kill()
+            node.child.kill()
 
     def _start(self, name: str) -> None:
         log = self._logs / f"{name}.log" if self._logs else None

@@ -22,7 +22,7 @@ from typing import Any, NoReturn
 import cloudpickle
 import numpy as np
 
-from agent57_acme.children import die_with
+from agent57_acme.children import describe_exit, die_with
 from agent57_acme.errors import InputError
 
 _POLL_SECONDS = 0.1
@@ -118,16 +118,9 @@ def supervise(parent: int, descriptors: list[int]) -> None:
                 continue
             with workers.pop(worker) as connection, contextlib.suppress(OSError):
                 os.set_blocking(connection.fileno(), False)  # The parent may not be reading.
-                connection.send((True, _describe_exit(os.waitstatus_to_exitcode(status))))
+                connection.send((True, f"{describe_exit(os.waitstatus_to_exitcode(status))}."))
     finally:
         os.killpg(0, signal.SIGKILL)
-
-
-def _describe_exit(code: int) -> str:
-    if code >= 0:
-        return f"exited with status {code}."
-    cause = ", perhaps for lack of memory" if code == -signal.SIGKILL else ""
-    return f"was killed by {signal.Signals(-code).name}{cause}."
 
 
 def _work(connection: Connection, everyones: list[Connection], supervisor: int) -> NoReturn:

@@ -1,17 +1,14 @@
 """One `agent57 train` process, and the settings file that it is given."""
 
 import contextlib
-import functools
-import math
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
-from agent57_acme.children import die_with
+from agent57_acme.children import Child
 from agent57_acme.config.rendering import to_toml
 from agent57_acme.errors import InputError, RunFailure
 from agent57_acme.runs.directory import RunDirectory
@@ -34,20 +31,17 @@ class Training:
         cores: Sequence[int] = (),
     ) -> None:
         self.directory, self._label = RunDirectory(run_dir), label
-        self._kill_at = math.inf
-        self._process = subprocess.Popen(
+        self._child = Child.run(
             [sys.executable, "-m", "agent57_acme", "train", f"--run-dir={run_dir}", *arguments],
+            lambda: os.sched_setaffinity(0, cores) if cores else None,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            preexec_fn=functools.partial(_confine, os.getpid(), cores),
         )
 
     def poll(self) -> int | None:
         """Returns the exit status as a shell gives it, or None. Call it until there is one."""
-        if time.monotonic() > self._kill_at:
-            self._process.kill()
-        status = self._process.poll()
+        status = self._child.poll()
         if self._label and self.directory.read_summary():
             with contextlib.suppress(RunFailure):  # On a full disk, try again; train reports it.
                 write_json(self.directory.path / "variant.json", self._label)
@@ -59,9 +53,7 @@ class Training:
 
     def stop(self) -> None:
         """Asks the run, once, to save and end."""
-        if self._kill_at == math.inf:
-            self._kill_at = time.monotonic() + _SAVE_SECONDS
-            self._process.terminate()
+        self._child.stop(_SAVE_SECONDS)
 
 
 def write_settings(run: Run) -> None:
@@ -71,10 +63,3 @@ def write_settings(run: Run) -> None:
         write_json(run.request_file, {"presets": sorted(run.presets), "named": sorted(run.named)})
     except OSError as error:
         raise InputError(f"Cannot write to {run.path.parent}: {error.strerror}.") from error
-
-
-def _confine(parent: int, cores: Sequence[int]) -> None:
-    """Ties this process to its parent's life, and to `cores` if there are any."""
-    die_with(parent)
-    if cores:
-        os.sched_setaffinity(0, cores)

@@ -68,7 +68,7 @@ def test_an_environment_that_keeps_raising_stops_the_run_and_shows_its_error(she
     assert "OSError: the floor gave way" in command.stderr
     assert "fragile_room.py" in command.stderr
     if launch == "local_mp":
-        assert "The actor_0 node failed with status 1. It has had its 2 restarts" in command.stderr
+        assert "The actor_0 node exited with status 1. It has had its 2 restarts" in command.stderr
         assert "Restart 2 of 2 comes in 1 s" in command.stdout
     assert shell.run.summary["status"] == "failed"
     assert shell.run.weights

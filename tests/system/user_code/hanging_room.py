@@ -1,6 +1,7 @@
 """Environments that hang, or leave a process behind. Each marks the event with a file."""
 
 import ctypes
+import itertools
 import subprocess
 import threading
 import time
@@ -36,6 +37,16 @@ class HangingRoom(RandomCoin):
             Path("hanging").touch()
             self._hang()
         return super().step(action)
+
+
+_instances = itertools.count()
+
+
+def crowded(seed):
+    """Only the final evaluation makes so many."""
+    if next(_instances) == 20:
+        deadlock_with_the_gil()
+    return RandomCoin(seed)
 
 
 def with_daemon(seed):
