@@ -15,6 +15,7 @@ from agent57_acme.agent.rollout import Rollout
 from agent57_acme.config.schema import EnvConfig
 from agent57_acme.environments.atari import make_emulator
 from agent57_acme.environments.registry import batch_factory
+from benchmarks import runs
 from benchmarks.common import Results, measure, networks_for
 
 _OVERRIDES = {"actor.count": 1, "replay.capacity": 100_000, "replay.min_sequences": 1}
@@ -41,6 +42,17 @@ def bare_emulator(game: str, size: int, threads: int, seconds: float, batches: i
     timing = measure(step, seconds)
     steps = timing.calls * size
     return {"steps_per_second": steps / timing.wall, "steps_per_cpu_second": steps / timing.cpu}
+
+
+def single_beside_emulator(game: str, arguments: list[str], seconds: float) -> Results:
+    """Times a whole run, and then the emulator alone with every core and two batches of 64."""
+    run = runs.throughput(arguments, seconds)
+    emulator = bare_emulator(game, 64, machine.available_cores(), seconds / 2, batches=2)
+    return {
+        "share_of_emulator": run["steps_per_second"] / emulator["steps_per_second"],
+        "emulator_steps_per_second": emulator["steps_per_second"],
+        **run,
+    }
 
 
 def actor_process(game: str, presets: str, seconds: float) -> Results:

@@ -58,6 +58,12 @@ def cpu_cases(seconds: float) -> Iterator[Case]:
         "novelty/montezuma", "novelty.separation", ("fast,laptop", embeddings, 64_000, 4000, 3)
     )
     yield Case("faults/single", "faults.kill_at_random", (["--launch", "single"], 30, 0))
+    emulator = ("ms_pacman", 64, machine.available_cores(), seconds, 2)
+    yield Case("emulator", "acting.bare_emulator", emulator)
+    for preset in ("agent57", "fast"):
+        for name, shape in (("vector", (8,)), ("frames", (84, 84, 1))):
+            arguments = (preset, shape, int(400 * seconds))
+            yield Case(f"host_time/{preset}/{name}", "host_time.per_step", arguments)
     yield Case("replay/device", "replay.on_device", ("ms_pacman", "agent57", seconds / 2))
     for name, presets in _TASKS:
         yield _run_case(f"run/single/{name}", name, presets, {"run.launch": "single"}, 2 * seconds)
@@ -100,9 +106,10 @@ def gpu_cases(seconds: float) -> Iterator[Case]:
     yield Case("gpu/learner", "learner.against_plain", ("agent57", single, seconds / 2), 4, "gpu")
     yield Case("gpu/replay", "replay.on_device", ("ms_pacman", "agent57", seconds / 2), 4, "gpu")
     yield Case("gpu/emulator", "acting.bare_emulator", ("ms_pacman", 64, cores, seconds, 2))
-    short_warm_up = {**single, "replay.min_sequences": 128}
-    yield _run_case("gpu/run/agent57", "ms_pacman", "agent57", short_warm_up, 2 * seconds)
-    yield _run_case("gpu/run/fast", "ms_pacman", "fast", single, 2 * seconds)
+    settings = {**single, "replay.min_sequences": 128, "evaluation.evaluators": 0}
+    for preset in ("agent57", "fast"):
+        run = ("ms_pacman", _train_arguments("ms_pacman", preset, settings), 2 * seconds)
+        yield Case(f"gpu/run/{preset}", "acting.single_beside_emulator", run)
     goals = {game: published_scores()[game].human for game in ("pong", "boxing", "freeway")}
     goals |= {"breakout": published_scores()["breakout"].human, "montezuma_revenge": 2500}
     for game, score in goals.items():
