@@ -116,7 +116,7 @@ def train(
         if run_dir is None:
             unused = _unused(training.default_directory(request))
             request = dataclasses.replace(request, run_dir=unused)
-        outcome = training.train(request, on_row=callback, call=_call_here)
+        outcome = training.train(request, on_row=callback, call=training.call_here)
     if outcome.signal:
         signal.raise_signal(outcome.signal)  # The caller's own handler is back in place.
     return Run(outcome.directory.path)
@@ -126,7 +126,3 @@ def _unused(path: Path) -> Path:
     """Running a cell again must not resume: its function may have changed under the same name."""
     numbered = (path.with_name(f"{path.name}-{number}") for number in itertools.count(2))
     return next(p for p in itertools.chain([path], numbered) if not os.path.lexists(p))
-
-
-def _call_here(function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(*arguments)

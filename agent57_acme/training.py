@@ -71,6 +71,8 @@ def train(
     first = None
     if settled.origin.init_from and not resuming:
         source = RunDirectory(settled.origin.init_from)
+        if plan.config.run.launch == "single":  # Its check has started JAX, so it cannot fork.
+            call = call_here
         first = call(warm_start, source, request.checkpoint, spec, plan.config)
         lines += first.lines
     with noting_signals() as signals:
@@ -94,6 +96,10 @@ def train(
         return Outcome(directory, 0)
     # A signal that this process did not get went straight to the coordinator.
     return Outcome(directory, signals[0] if signals else signal.SIGTERM)
+
+
+def call_here(function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*arguments)
 
 
 def finished_notice(directory: RunDirectory, config: Config) -> str | None:
@@ -167,7 +173,12 @@ def _settle(
 
 
 def _bears_on_size(setting: str) -> bool:
-    return setting.startswith("env.") or setting == "learner.device"
+    """The time limits apply to the environment that is made in order to pick one."""
+    return setting.startswith("env.") or setting in (
+        "learner.device",
+        "run.minutes",
+        "run.stall_seconds",
+    )
 
 
 def _inherited_settings(source: Config, request: Request) -> Config:

@@ -11,9 +11,10 @@ from agent57_acme.algorithm.spec import Spec
 from agent57_acme.config import Config
 from agent57_acme.config.loading import ordered_sources, split_sources
 from agent57_acme.environments.batch import probe_spec
-from agent57_acme.environments.registry import batch_factory
+from agent57_acme.environments.registry import deferred_batch_factory
 from agent57_acme.runs import formats
 from agent57_acme.runs.record import is_run, read_record
+from agent57_acme.stalls import Watchdog, watched
 
 ALGORITHM = "fast"
 
@@ -24,7 +25,9 @@ def has_images(spec: Spec, config: Config) -> bool:
 
 def pick_size(config: Config) -> tuple[str, str]:
     """Makes the environment. Returns a size preset, or "" for the full size, and the reason."""
-    if not has_images(probe_spec(batch_factory(config.env)), config):
+    with Watchdog(config) as watchdog:
+        spec = probe_spec(watched(deferred_batch_factory(config.env), watchdog.call))
+    if not has_images(spec, config):
         return "small", "the observation holds no large image"
     if config.learner.device != "cpu" and machine.count_gpus_elsewhere():
         return "", "there are images and a GPU"

@@ -77,6 +77,15 @@ def test_a_changed_network_is_refused_by_name(coin_run, shell):
     assert contents(shell.folder) == before
 
 
+def test_a_new_run_starts_from_the_weights_of_another(coin_run, shell):
+    source = coin_run[0]
+    command = shell.train("--init-from", source.path, "--steps", 8).expect_exit(0)
+    assert command.stderr == ""
+    assert "did not fit" not in command.stdout
+    assert shell.run.summary["learner_updates"] == 0
+    np.testing.assert_equal(shell.run.weights, source.weights)
+
+
 def test_a_loaded_policy_acts_without_the_acme_stack(coin_run, shell):
     command = shell.python(USER_CODE / "play_policy.py", coin_run[0].path, **LIST_IMPORTS)
     actions = json.loads(command.expect_exit(0).stdout)
