@@ -64,6 +64,8 @@ def cpu_cases(seconds: float) -> Iterator[Case]:
         for name, shape in (("vector", (8,)), ("frames", (84, 84, 1))):
             arguments = (preset, shape, int(400 * seconds))
             yield Case(f"host_time/{preset}/{name}", "host_time.per_step", arguments)
+    for presets in ("agent57", "fast,laptop"):
+        yield Case(f"saving/checksums/{presets}", "saving.checksum_cost", ("pong", presets, 21))
     yield Case("replay/device", "replay.on_device", ("ms_pacman", "agent57", seconds / 2))
     for name, presets in _TASKS:
         yield _run_case(f"run/single/{name}", name, presets, {"run.launch": "single"}, 2 * seconds)
@@ -92,6 +94,9 @@ def stack_cases(seconds: float) -> Iterator[Case]:
     for (name, presets), capacity in ((_TASKS[0], 100_000), (_TASKS[2], 20_000)):
         soak = _train_arguments(name, presets, {"run.checkpoint_seconds": 20})
         yield Case(f"soak/{name}", "soak.turnovers", (soak, capacity, 6 * seconds))
+    light = {"run.checkpoint_seconds": 20, "env.workers": 0, "replay.samples_per_insert": 0.25}
+    soak = _train_arguments("benchmarks.slow_game:SlowGame", "fast,laptop", light)
+    yield Case("soak/slow_game", "soak.turnovers", (soak, 20_000, 6 * seconds))
     paper = _PAPER_ON_CPU | {"learner.batch_size": 64, "replay.min_sequences": 64}
     yield Case("saving/paper", "soak.saving", (_train_arguments("ms_pacman", "agent57", paper), 1))
     yield _run_case("paper/agent57", "ms_pacman", "agent57", _PAPER_ON_CPU, 10 * seconds)
