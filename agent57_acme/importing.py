@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from agent57_acme.errors import InputError, nearest
+from agent57_acme.errors import InputError, describe_error, nearest
 
 _GIVEN: dict[str, Callable[..., Any]] = {}
 
@@ -45,7 +45,8 @@ def import_function(name: str) -> Callable[..., Any]:
     try:
         module = importlib.import_module(module_name)
     except Exception as error:
-        raise InputError(f"Cannot import '{name}': {type(error).__name__}: {error}") from error
+        problem = describe_error(error, [module_name])
+        raise InputError(f"Cannot import '{name}': {problem}") from error
     function = getattr(module, function_name, None)
     if not callable(function):
         hint = nearest(function_name, dir(module))

@@ -13,6 +13,7 @@ from agent57_acme.agent.recorder import Recorder
 from agent57_acme.agent.rows import INPUTS, Inputs
 from agent57_acme.agent.stopwatch import Stopwatch
 from agent57_acme.algorithm.networks import Networks, Weights
+from agent57_acme.algorithm.not_finite import check_acting
 from agent57_acme.algorithm.steps import Step, columns
 
 WeightSource = Callable[[], Weights]  # Returns the same object for as long as none is newer.
@@ -78,6 +79,9 @@ class Actor:
     def actions(self) -> np.ndarray:  # [B]
         """Returns the actions for the step just observed. Call it once after each `observe`."""
         self._rows = self._inference.finish()
+        if self.networks.has_plug_in:
+            q = self._inference.layout.split(self._rows).estimates.q
+            check_acting(self.networks, self.weights, self.latest_step().intrinsic_reward, q)
         if self._recorder:
             self._recorder.add(self._rows)
         self._row_sums = self._row_sums + self._rows

@@ -17,6 +17,7 @@ from agent57_acme.agent.stopwatch import Stopwatch
 from agent57_acme.algorithm.intrinsic import Metrics
 from agent57_acme.algorithm.learning import LearnerState, initial_learner_state, update
 from agent57_acme.algorithm.networks import Networks, Weights
+from agent57_acme.algorithm.not_finite import check_learning
 from agent57_acme.errors import InputError
 
 _CALLS_IN_FLIGHT = 2
@@ -90,11 +91,7 @@ class Learner:
         calls, self._unreported_calls = self._unreported_calls, 0
         metrics = _mean_metrics(jax.device_get(list(self._recent)[-calls:])) if calls else {}
         self.stopwatch.lap("update")
-        for name, value in metrics.items():
-            if not np.isfinite(value):
-                raise FloatingPointError(
-                    f"The learner's {name} is {value} at update {self.updates}."
-                )
+        check_learning(self._networks, metrics, self.updates)
         return Report("learner", updates=updates, metrics=metrics, seconds=self.stopwatch.take())
 
     def _advance(

@@ -11,7 +11,7 @@ from agent57_acme.agent.protocols import Block, BlockWriter
 from agent57_acme.agent.rows import RowLayout
 from agent57_acme.algorithm.loss import first_priorities
 from agent57_acme.algorithm.networks import Networks
-from agent57_acme.algorithm.steps import Sequences, columns, unpack
+from agent57_acme.algorithm.steps import Sequences, unpack
 
 
 class Recorder:
@@ -41,7 +41,7 @@ class Recorder:
         rows, self._rows = np.stack(self._rows, axis=1), []
         packed_steps, estimates, _ = layout.split(rows)
         if not (np.isfinite(packed_steps).all() and np.isfinite(estimates.q).all()):
-            raise FloatingPointError(self._describe_not_finite(rows))
+            raise FloatingPointError("An actor met a reward or a value that is not finite.")
         self._recent.append(rows)
         self._blocks += 1
         priority = None
@@ -50,15 +50,6 @@ class Recorder:
             priority = _first_priorities(self._networks, sequences, layout)
         steps = Sequences(block.observation, np.ascontiguousarray(packed_steps), block.core_state)
         self._writer.write(Block(steps, priority))
-
-    def _describe_not_finite(self, rows: np.ndarray) -> str:
-        if np.isfinite(columns(rows).intrinsic_reward).all():
-            return "An actor met a reward or a value that is not finite."
-        name = self._networks.config.intrinsic.reward
-        return (
-            f"intrinsic.reward '{name}' gave a reward that is not finite. Its `reward` or `step` "
-            "must return a finite number for each environment."
-        )
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -5,6 +5,10 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from agent57_acme.algorithm.bonuses.e3b import E3B
+from agent57_acme.algorithm.bonuses.icm import ICM
+from agent57_acme.algorithm.bonuses.noveld import NovelD
+from agent57_acme.algorithm.checked_reward import CheckedReward
 from agent57_acme.algorithm.frontier import Frontier
 from agent57_acme.algorithm.inputs import (
     InputStatistics,
@@ -19,6 +23,7 @@ from agent57_acme.algorithm.reward_scale import RewardScale, initial_reward_scal
 from agent57_acme.algorithm.rnd import RandomDistillation
 from agent57_acme.algorithm.spec import Spec, is_atari_stack, make_spec
 from agent57_acme.algorithm.steps import Tree
+from agent57_acme.algorithm.torso import try_out_torso
 from agent57_acme.config import Config
 from agent57_acme.errors import InputError, nearest
 from agent57_acme.importing import import_function
@@ -29,6 +34,7 @@ _BUILT_IN_REWARDS = {
     "ngu": NeverGiveUp,
     "frontier": Frontier,
 }
+_SHIPPED_PLUG_INS = {"e3b": E3B, "noveld": NovelD, "icm": ICM}
 
 
 class Weights(NamedTuple):
@@ -42,16 +48,25 @@ class Weights(NamedTuple):
 
 
 class Networks:
-    """Equal ones share compiled code. One with a plug-in equals no other, since code may differ."""
+    """Tries out its plug-ins when it is made, and raises `InputError` if they do not fit.
+
+    Equal ones share compiled code. One with a user's code equals no other, since that may differ.
+    """
 
     def __init__(self, spec: Spec, config: Config) -> None:
         self.spec, self.config = spec, config
         self.q = QNetworks(spec, config)
-        self.intrinsic = _make_intrinsic_reward(spec, config)
+        self.torso_metrics = (
+            try_out_torso(spec, config, self._first_plain_view) if config.network.torso else []
+        )
+        self.intrinsic = _make_intrinsic_reward(spec, config, self.torso_metrics)
+        if isinstance(self.intrinsic, CheckedReward):
+            self.intrinsic.try_out(lambda x: self.views(self._first_background(), x)[1])
+        self.has_plug_in = bool(config.network.torso) or isinstance(self.intrinsic, CheckedReward)
         parts, structure = jax.tree.flatten(spec)
         settings = [repr(section) for name, section in config if name != "run"]
         self._identity: object = (*settings, structure, *((type(p), repr(p)) for p in parts))
-        if config.network.torso or config.intrinsic.reward not in _BUILT_IN_REWARDS:
+        if config.network.torso or ":" in config.intrinsic.reward:
             self._identity = object()
         self._hash = hash(self._identity)
 
@@ -64,9 +79,8 @@ class Networks:
     def init(self, key: jax.Array) -> Weights:
         q_key, intrinsic_key = jax.random.split(key)
         params, statistics = self.intrinsic.init(intrinsic_key)
-        background = initial_statistics(self.spec, self.config.network)
         scale = initial_reward_scale() if self.config.learner.normalise_rewards else None
-        return Weights(self.q.init(q_key), params, statistics, background, scale)
+        return Weights(self.q.init(q_key), params, statistics, self._first_background(), scale)
 
     def views(self, background: InputStatistics, observation: Tree) -> tuple[Tree, Tree]:
         """Returns `observation` as the Q networks see it, and as the intrinsic reward does."""
@@ -74,7 +88,7 @@ class Networks:
         standardised = standardise(self.spec, background, plain)
         if self.intrinsic.raw_observations:
             return standardised, observation
-        if self.config.intrinsic.reward not in _BUILT_IN_REWARDS:
+        if isinstance(self.intrinsic, CheckedReward):
             return standardised, plain
         if self.config.intrinsic.newest_frame and is_atari_stack(self.spec, self.config.env):
             return standardised, _newest_frame(standardised)
@@ -82,6 +96,12 @@ class Networks:
 
     def weight_shapes(self) -> Weights:
         return jax.eval_shape(self.init, jax.ShapeDtypeStruct((2,), jnp.uint32))
+
+    def _first_background(self) -> InputStatistics:
+        return initial_statistics(self.spec, self.config.network)
+
+    def _first_plain_view(self, observation: Tree) -> Tree:
+        return subtract_background(self._first_background(), observation)
 
 
 def make_networks(spec: Any, config: Config) -> Networks:
@@ -94,16 +114,14 @@ def _newest_frame(stack: jax.Array) -> jax.Array:  # [..., H, W, frames], and th
     return jnp.broadcast_to(stack[..., -1:], stack.shape)
 
 
-def _make_intrinsic_reward(spec: Spec, config: Config) -> IntrinsicReward:
-    name, options = config.intrinsic.reward, config.intrinsic.options
-    if ":" not in name and name not in _BUILT_IN_REWARDS:
-        raise InputError(f"Unknown intrinsic.reward '{name}'. {nearest(name, _BUILT_IN_REWARDS)}")
-    factory: Any = import_function(name) if ":" in name else _BUILT_IN_REWARDS[name]
-    try:
-        reward = factory(spec, config, **options)
-    except Exception as error:
-        problem = f"{type(error).__name__}: {error}"
-        raise InputError(f"Cannot make intrinsic.reward '{name}': {problem}") from error
-    if not isinstance(reward, IntrinsicReward):
-        raise InputError(f"intrinsic.reward '{name}' gave {reward!r}, not an IntrinsicReward.")
-    return reward
+def _make_intrinsic_reward(spec: Spec, config: Config, torso_metrics: list[str]) -> IntrinsicReward:
+    name = config.intrinsic.reward
+    if not config.intrinsic.is_plug_in:
+        if config.intrinsic.options:
+            raise InputError(f"intrinsic.reward '{name}' takes no intrinsic.options.")
+        return _BUILT_IN_REWARDS[name](spec, config)
+    if ":" not in name and name not in _SHIPPED_PLUG_INS:
+        hint = nearest(name, [*_BUILT_IN_REWARDS, *_SHIPPED_PLUG_INS])
+        raise InputError(f"Unknown intrinsic.reward '{name}'. {hint}")
+    factory = _SHIPPED_PLUG_INS.get(name) or import_function(name)
+    return CheckedReward(factory, spec, config, torso_metrics)

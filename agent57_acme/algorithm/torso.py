@@ -1,14 +1,27 @@
 """The first layers of every network: the built-in encoder, or a researcher's own."""
 
+from collections.abc import Callable
+from typing import Any
+
+import haiku as hk
 import jax
+import jax.numpy as jnp
 
 from agent57_acme.algorithm.encoder import compute_dtype, encode
 from agent57_acme.algorithm.intrinsic import Metrics
+from agent57_acme.algorithm.plug_in import UserCode, abstract, describe, is_real
 from agent57_acme.algorithm.spec import Spec
 from agent57_acme.algorithm.steps import Tree
 from agent57_acme.config import Config
-from agent57_acme.errors import InputError
 from agent57_acme.importing import import_function
+
+_RETURNS = (
+    "a function from observations [N, ...] to features [N, ...], or to those and a dict of metrics"
+)
+_BUILT_IN_REWARDS_METRICS = (
+    *("episodic_novelty", "lifelong_novelty", "new_share"),
+    *("action_loss", "action_accuracy", "rnd_error"),
+)
 
 
 def torso(observation: Tree, spec: Spec, config: Config) -> tuple[jax.Array, Metrics]:
@@ -16,17 +29,37 @@ def torso(observation: Tree, spec: Spec, config: Config) -> tuple[jax.Array, Met
     network = config.network
     if not network.torso:
         return encode(observation, spec.observations, network), {}
-    make = import_function(network.torso)
-    try:
-        output = make(spec, config, **network.torso_options)(observation)
-    except Exception as error:
-        problem = f"{type(error).__name__}: {error}"
-        raise InputError(f"network.torso '{network.torso}' failed: {problem}") from error
+    code, count = torso_code(config), len(jax.tree.leaves(observation)[0])
+    with code.blamed():
+        output = code.function(spec, config, **network.torso_options)(observation)
     features, metrics = output if isinstance(output, tuple) and len(output) == 2 else (output, {})
-    count = len(jax.tree.leaves(observation)[0])
-    if getattr(features, "shape", ())[:1] != (count,) or not isinstance(metrics, dict):
-        raise InputError(
-            f"network.torso '{network.torso}' must return features [N, ...], or those and a dict "
-            f"of metrics, but for N = {count} it gave {output!r}."
+    if not is_real(features) or jnp.shape(features)[:1] != (count,) or not jnp.size(features):
+        raise code.refusal(f"gave {describe(features)} as the features of N = {count} observations")
+    features = jnp.reshape(features, (count, -1)).astype(compute_dtype(network))
+    return features, code.metrics(metrics, "torso", _BUILT_IN_REWARDS_METRICS)
+
+
+def torso_code(config: Config) -> UserCode:
+    name = config.network.torso
+    return UserCode("network.torso", name, name.partition(":")[2], import_function(name), _RETURNS)
+
+
+def try_out_torso(spec: Spec, config: Config, view: Callable[[Tree], Tree]) -> list[str]:
+    """Traces a plug-in torso and its gradient, and returns the names of its metrics."""
+    code = torso_code(config)
+    network: Any = hk.without_apply_rng(hk.transform(lambda x: torso(x, spec, config)))
+
+    def trace(key: jax.Array, one: Tree, several: Tree) -> Metrics:
+        params = network.init(key, one)
+        width = network.apply(params, view(one))[0].shape[1]
+        features, backward, metrics = jax.vjp(
+            lambda params: network.apply(params, view(several)), params, has_aux=True
         )
-    return features.reshape(count, -1).astype(compute_dtype(network)), metrics
+        if features.shape[1] != width:
+            raise code.refusal(f"gave {width} features for N = 1, but {features.shape[1]} for 2")
+        backward(features)
+        return metrics
+
+    examples = (abstract(spec.blank_observation(), count) for count in (1, 2))
+    with code.blamed():
+        return list(jax.eval_shape(trace, jax.ShapeDtypeStruct((2,), jnp.uint32), *examples))

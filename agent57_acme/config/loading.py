@@ -44,9 +44,21 @@ def load_config(
     layers = list(_layers(sources))
     config = _build([*(layer for _, layer in layers), overrides])
     presets = [source for source in split_sources(sources) if source in preset_names()]
-    _recipes[id(config)] = presets, _by_source(layers).files | dict(_flatten(overrides))
+    chosen = _by_source(layers).files | dict(_flatten(overrides))
+    config = _with_scale_found(config, chosen)
+    _recipes[id(config)] = presets, chosen
     weakref.finalize(config, _recipes.pop, id(config))
     return config
+
+
+def _with_scale_found(config: Config, chosen: Mapping[str, Any]) -> Config:
+    """A preset's `intrinsic.scale` suits its own reward, so a plug-in's is normalised instead.
+
+    Whoever has chosen either setting keeps it. So does every saved run, since it names them all.
+    """
+    found = {"learner.normalise_rewards": True, "intrinsic.scale": 1.0}
+    is_settled = config.learner.normalise_rewards or found.keys() & chosen.keys()
+    return replace(config, found) if config.intrinsic.is_plug_in and not is_settled else config
 
 
 def recipe(config: Config) -> tuple[list[str], dict[str, Any]]:

@@ -102,7 +102,9 @@ class IntrinsicConfig(Section):
 
     shared_kinds = (Kind.FIXED,)
 
-    reward: str = setting("ngu", "none, rnd, ngu, frontier, or module:function for a plug-in.")
+    reward: str = setting(
+        "ngu", "none, rnd, ngu, frontier, or a plug-in: e3b, noveld, icm or module:function."
+    )
     options: dict[str, Any] = setting({}, "Keyword arguments for a plug-in.")
     scale: NonNegative = setting(1.0, "Multiplies the reward.")
     newest_frame: bool = setting(False, "Atari: built-in rewards see only the newest frame.")
@@ -136,6 +138,10 @@ class IntrinsicConfig(Section):
     learning_rate: Positive = setting(5e-4, "Adam's step size for these networks.", Kind.ADJUSTABLE)
     l2_weight: NonNegative = setting(1e-5, "Their L2 penalty.", Kind.ADJUSTABLE)
     weight_decay: NonNegative = setting(0.0, "Their decoupled weight decay, as in AdamW.")
+
+    @property
+    def is_plug_in(self) -> bool:
+        return self.reward not in ("none", "rnd", "ngu", "frontier")
 
 
 class ReplayConfig(Section):

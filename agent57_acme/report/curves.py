@@ -14,6 +14,7 @@ from agent57_acme.report.rows import Row, number
 
 POINTS = 200
 SCORE = "evaluation/mean"
+_NETWORKS = ("extrinsic", "intrinsic", "mixed", "joint")
 _REACH = 0.01  # Seeds end a few steps apart, so each counts for this share of the axis further.
 
 
@@ -42,8 +43,8 @@ class Metric(NamedTuple):
         """Returns the names that match, each with the network that it belongs to, if any."""
         if not self.pattern.startswith("*_"):
             return {name: "" for name in names if name == self.pattern}
-        found = [name for name in names if name.endswith(self.pattern[1:]) and "/" not in name]
-        return {name: name.rpartition("_")[0] for name in found if name not in _EXACT_NAMES}
+        networks = {network + self.pattern[1:]: network for network in _NETWORKS}
+        return {name: networks[name] for name in names if name in networks}
 
 
 EPISODE_LENGTH = Metric("Training episode length", "Steps", "episode_length")
@@ -67,7 +68,6 @@ THROUGHPUT = (
     Metric("Learning", "Updates per second", "updates_per_second"),
 )
 KNOWN = (EPISODE_LENGTH, *NOVELTY, *LEARNING, *THROUGHPUT)
-_EXACT_NAMES = {metric.pattern for metric in KNOWN}
 
 
 def experience_axis(run: RunLog) -> Axis:

@@ -79,8 +79,8 @@ def unbatched(spec, config):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"torso": f"{__name__}:unbatched"}, r"must return features \[N, ...\]"),
-        ({"torso": f"{__name__}:unbatched", "torso_options": {"depth": 3}}, "failed: .*'depth'"),
+        ({"torso": f"{__name__}:unbatched"}, r"must return .* features \[N, ...\]"),
+        ({"torso": f"{__name__}:unbatched", "torso_options": {"depth": 3}}, "raised .*'depth'"),
         ({"torso": "absent:torso"}, "Cannot import 'absent:torso'"),
     ],
 )
