@@ -167,3 +167,11 @@ def test_a_foreign_folder_in_a_runs_place_is_refused(expand):
     (run.path / "photos").mkdir(parents=True)
     with pytest.raises(InputError, match="something other than an agent57 run"):
         checks.select_pending([run], list_all=False)
+
+
+def test_the_comparison_of_bonuses_changes_only_how_the_agent_explores():
+    runs = grid.expand(load_sweep(str(LAUNCH / "bonuses.toml")))
+    assert {run.config.intrinsic.reward for run in runs} == {"frontier", "e3b", "noveld", "icm"}
+    first = runs[0].config.flat()
+    changed = {k for run in runs for k, value in run.config.flat().items() if value != first[k]}
+    assert changed == {"run.seed", "intrinsic.reward", "intrinsic.avoid_repeats"}

@@ -29,6 +29,16 @@ def test_a_reward_and_a_torso_of_ones_own_are_trained_logged_and_saved(shell, la
     assert "visits" in last_row_with(run, "intrinsic_reward")
 
 
+def test_a_reward_learns_from_sequences_with_our_encoder(shell):
+    reward = ("intrinsic.reward=disagreement:Disagreement", "intrinsic.options.models=3")
+    shell.train(*COIN, "--launch", "single", "--set", *reward).expect_exit(0)
+    run = shell.run
+    assert run.weights["intrinsic_params/mlp/~/linear_1/w"].shape == (3, 64, 32)
+    assert run.weights["intrinsic_statistics/inputs/updates"] == run.summary["learner_updates"]
+    assert last_row_with(run, "plug_in_loss")["plug_in_loss"] > 0
+    assert last_row_with(run, "intrinsic_reward")["intrinsic_reward"] > 0
+
+
 def test_a_gymnasium_environment_trains_logs_its_info_and_deploys(shell):
     task = ("--env", "corridor:make", "--set", "env.options.length=3")
     shell.train(*COIN, *task, "--launch", "single").expect_exit(0)
