@@ -71,7 +71,10 @@ def count_gpus_elsewhere() -> int:
     """Asks a new process, so that this one stays off the GPU."""
     if not importlib.metadata.entry_points(group="jax_plugins"):
         return 0
-    script = f"import {__name__} as m; m.prepare_process('auto', 1); print(m.count_gpus())"
+    script = (  # By itself, `-c` imports from the present directory, which may be a stranger's run.
+        f"import sys; sys.path[:] = {list(map(str, sys.path))}; import {__name__} as m; "
+        "m.prepare_process('auto', 1); print(m.count_gpus())"
+    )
     answer = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     if answer.returncode:
         raise InputError(

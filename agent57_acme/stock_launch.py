@@ -40,7 +40,7 @@ def make_program(
     label = config.env.name or getattr(make_environment, "__name__", "make_environment")
     make_batch = batch_factory(replace(config, {"env.name": label}).env, make_environment)
     directory.check(config)
-    check_budget(directory, config)
+    check_budget(request, directory, config)
     plan, spec, lines = check_run(make_plan(config), make_batch, directory, estimate_memory)
     spec = directory.claim(plan.config, spec, origin)
     if directory.checkpoints.exists():

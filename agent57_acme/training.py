@@ -11,6 +11,7 @@ from agent57_acme.children import call_in_child
 from agent57_acme.cluster.file import Cluster
 from agent57_acme.config import Config, load_config
 from agent57_acme.config.loading import replace
+from agent57_acme.config.unused import describe_unused
 from agent57_acme.environments.games import is_atari
 from agent57_acme.environments.registry import for_new_run, with_canonical_name
 from agent57_acme.errors import InputError, RunFailure
@@ -59,14 +60,15 @@ def train(
     settled = _settle(request, directory, cluster, call)
     directory.check(settled.config, request.discard_replay)
     resuming = directory.checkpoints.exists()
-    returning = request.checkpoint != "newest" and not request.init_from
+    returning = request.own_checkpoint != "newest"
     if returning:
         settled.remarks.append(_describe_return(directory, request.checkpoint))
     elif notice := finished_notice(directory, settled.config):
         say(notice)
         return Outcome(directory, 0)
-    check_budget(directory, settled.config)
+    check_budget(request, directory, settled.config)
 
+    settled.remarks.extend(describe_unused(settled.config, request.overrides))
     plan, spec, lines = _check_launch(settled, directory, cluster)
     first = None
     if settled.origin.init_from and not resuming:

@@ -92,7 +92,8 @@ def kill_at_random(launch: list[str], kills: int, seed: int) -> Results:
             run.wait_for_learning()
             run.process.terminate()
             check(run.process.wait() == 143, run.output())
-            run = Invocation(Path(name), *launch, "--steps", "1")  # It only evaluates.
+            steps = run.directory.checkpoints.load_progress().env_steps + 1
+            run = Invocation(Path(name), *launch, "--steps", str(steps))  # It ends, and evaluates.
             check(run.process.wait() == 0, run.output())
         finally:
             run.process.kill()

@@ -57,7 +57,8 @@ def cpu_cases(seconds: float) -> Iterator[Case]:
     yield Case(
         "novelty/montezuma", "novelty.separation", ("fast,laptop", embeddings, 64_000, 4000, 3)
     )
-    yield Case("faults/single", "faults.kill_at_random", (["--launch", "single"], 30, 0))
+    kills = round(6 * seconds)
+    yield Case("faults/single", "faults.kill_at_random", (["--launch", "single"], kills, 0))
     emulator = ("ms_pacman", 64, machine.available_cores(), seconds, 2)
     yield Case("emulator", "acting.bare_emulator", emulator)
     for preset in ("agent57", "fast"):
@@ -90,7 +91,8 @@ def stack_cases(seconds: float) -> Iterator[Case]:
             arguments = (name, presets, sizes, 4 * seconds)
             yield Case(f"loop/{name}/{side}", f"acme_agent.{side}", arguments, cores)
     yield Case("saving/full_replay", "replay.saving_when_full", ("ms_pacman", "agent57"))
-    yield Case("faults/local_mp", "faults.kill_at_random", (["--actors", "2"], 50, 0))
+    kills = round(10 * seconds)
+    yield Case("faults/local_mp", "faults.kill_at_random", (["--actors", "2"], kills, 0))
     for (name, presets), capacity in ((_TASKS[0], 100_000), (_TASKS[2], 20_000)):
         soak = _train_arguments(name, presets, {"run.checkpoint_seconds": 20})
         yield Case(f"soak/{name}", "soak.turnovers", (soak, capacity, 6 * seconds))

@@ -45,7 +45,7 @@ class RunConfig(Section):
         "", "Where to save it, if not in the run directory.", Kind.BOOKKEEPING
     )
     stall_seconds: Positive = setting(
-        600.0, "local_mp: a node stuck for this long has failed.", Kind.BOOKKEEPING
+        600.0, "A node or an environment that is stuck for this long has failed.", Kind.BOOKKEEPING
     )
     max_restarts: Count = setting(
         5, "local_mp: restarts in a row of one actor or evaluator.", Kind.BOOKKEEPING

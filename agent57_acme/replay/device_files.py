@@ -45,10 +45,19 @@ def read_device_replay(replay: DeviceReplay, folder: Path) -> int:
     return replay.recount()
 
 
+def count_saved_blocks(folder: Path) -> int:
+    """Reads only the last file, since each is named after the number of its first block."""
+    last = max(folder.glob(f"*{_SUFFIX}"), default=None)
+    return int(last.name.removesuffix(_SUFFIX)) + len(_read_arrays(last)[0]) if last else 0
+
+
 def _read_segment(path: Path, block_shapes: Sequences) -> Segment:
+    return jax.tree.unflatten(jax.tree.structure(Segment(block_shapes, 0, 0)), _read_arrays(path))
+
+
+def _read_arrays(path: Path) -> list[np.ndarray]:
     try:
         arrays = safetensors.numpy.load(zstandard.decompress(path.read_bytes()))
     except (zstandard.ZstdError, safetensors.SafetensorError) as error:
         raise ValueError(f"{path.name}: {error}") from error
-    leaves = [np.asarray(arrays[str(index)]) for index in range(len(arrays))]
-    return jax.tree.unflatten(jax.tree.structure(Segment(block_shapes, 0, 0)), leaves)
+    return [np.asarray(arrays[str(index)]) for index in range(len(arrays))]

@@ -69,7 +69,7 @@ class RunDirectory:
         if not self.holds_run():
             return
         if not self.checkpoints.exists():
-            if self.read_summary().get("has_saved") or self._earlier_replay(config).exists():
+            if self.read_summary().get("has_saved") or self.earlier_replay(config).exists():
                 raise InputError(
                     f"{self.path} holds a run whose checkpoints are gone, so it cannot go on. "
                     "Restore them, or choose another --run-dir. With --init-from RUN "
@@ -85,7 +85,7 @@ class RunDirectory:
                     f"the setting as it was, in the command and in {records.SETTINGS}."
                 )
         if not discard_replay:
-            self._earlier_replay(config).check_layout()
+            self.earlier_replay(config).check_layout()
 
     def claim(
         self, config: Config, spec: Spec, origin: Origin | None = None, discard_replay: bool = False
@@ -121,6 +121,16 @@ class RunDirectory:
 
     def saved_replay(self, config: Config) -> SavedReplay:
         return self._replay_under(self.record, config)
+
+    def earlier_replay(self, config: Config) -> SavedReplay:
+        """Returns replay where the last start kept it, as a run with `config` would read it."""
+        record, run_ids = self.record, self._run_ids(self.record)
+        has_settings = record.settings or self.checkpoints.exists()
+        trained = self.trained_config() if has_settings else config
+        replay = SavedReplay(replay_folder(self.path, trained, record.replay_key), config, run_ids)
+        if record.replay_path and not replay.exists():  # A relative path, from a run that moved.
+            return SavedReplay(Path(record.replay_path), config, run_ids)
+        return replay
 
     def load_config(self) -> Config:
         """Returns the run's own settings, with any edits that config.toml has had."""
@@ -235,7 +245,7 @@ class RunDirectory:
 
     def _switch_to(self, record: Record, config: Config, discard_replay: bool) -> None:
         """Writes `record`. A kill at any point leaves replay where the record on disk has it."""
-        earlier, replay = self._earlier_replay(config), self._replay_under(record, config)
+        earlier, replay = self.earlier_replay(config), self._replay_under(record, config)
         # Replay outside a run that has changed its path may be the original's, if this is a copy.
         is_only_ours = self.record.path_digest == record.path_digest or (
             self.path.resolve() in earlier.path.resolve().parents
@@ -259,13 +269,3 @@ class RunDirectory:
     def _replay_under(self, record: Record, config: Config) -> SavedReplay:
         folder = replay_folder(self.path, config, record.replay_key)
         return SavedReplay(folder, config, self._run_ids(record))
-
-    def _earlier_replay(self, config: Config) -> SavedReplay:
-        """Returns replay where the last start kept it, as a run with `config` would read it."""
-        record, run_ids = self.record, self._run_ids(self.record)
-        has_settings = record.settings or self.checkpoints.exists()
-        trained = self.trained_config() if has_settings else config
-        replay = SavedReplay(replay_folder(self.path, trained, record.replay_key), config, run_ids)
-        if record.replay_path and not replay.exists():  # A relative path, from a run that moved.
-            return SavedReplay(Path(record.replay_path), config, run_ids)
-        return replay

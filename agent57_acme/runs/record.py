@@ -58,8 +58,11 @@ def path_digest(path: Path, run_id: str = "") -> str:
 
 
 def is_run(path: Path) -> bool:
-    return formats.SUMMARY_MARK in read_object(path / SUMMARY) or all(
-        os.path.exists(path / name) for name in (SETTINGS, SPEC, "metrics")
+    """Any one of three signs is enough, since any file may have been lost."""
+    return (
+        formats.SUMMARY_MARK in read_object(path / SUMMARY)
+        or read_object(path / RECORD).keys() >= set(IDENTITY)
+        or all(os.path.exists(path / name) for name in (SETTINGS, SPEC, "metrics"))
     )
 
 

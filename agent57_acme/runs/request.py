@@ -19,6 +19,8 @@ from agent57_acme.config.loading import (
 from agent57_acme.config.schema import settings_of
 from agent57_acme.environments.registry import with_canonical_name
 from agent57_acme.errors import InputError
+from agent57_acme.replay.device import ring_rows
+from agent57_acme.replay.device_files import count_saved_blocks
 from agent57_acme.runs import formats
 from agent57_acme.runs.changes import changes
 from agent57_acme.runs.directory import RunDirectory
@@ -48,6 +50,11 @@ class Request:
     def given(self) -> dict[str, Any]:
         """The settings that go over all presets and files."""
         return {**(self.from_config or {}), **self.overrides}
+
+    @property
+    def own_checkpoint(self) -> str:
+        """The checkpoint of the run itself from which it goes on."""
+        return "newest" if self.init_from else self.checkpoint
 
     @property
     def presets(self) -> list[str]:
@@ -109,16 +116,28 @@ def continued_settings(request: Request, directory: RunDirectory) -> tuple[Confi
     return config, origin, _preset_remark(request, config)
 
 
-def check_budget(directory: RunDirectory, config: Config) -> None:
-    """Raises if a new step budget is one that the run has spent already."""
-    if directory.checkpoints.exists() and config.run.steps != directory.trained_config().run.steps:
-        made = directory.checkpoints.load_progress().env_steps
-        if 0 < config.run.steps <= made:
-            raise InputError(
-                f"{directory.path} has made {made:,} steps already, and --steps counts from the "
-                f"start of the run. For {config.run.steps:,} more, give --steps "
-                f"{made + config.run.steps}."
-            )
+def check_budget(request: Request, directory: RunDirectory, config: Config) -> None:
+    """Raises if a new step budget is spent already, or has no room for the saved replay."""
+    if not directory.checkpoints.exists():
+        return
+    steps = config.run.steps
+    if steps in (0, directory.trained_config().run.steps):
+        return
+    made = directory.checkpoints.load_progress(request.own_checkpoint).env_steps
+    if steps <= made:
+        raise InputError(
+            f"{directory.path} has made {made:,} steps already, and --steps counts from the "
+            f"start of the run. For {steps:,} more, give --steps {made + steps}."
+        )
+    # A single process sizes replay to its budget, and replay may be newer than the checkpoint.
+    rows, most_rows = ring_rows(config), ring_rows(replace(config, {"run.steps": 0}))
+    if config.run.launch != "single" or request.discard_replay or rows == most_rows:
+        return
+    if rows < directory.earlier_replay(config).measure(count_saved_blocks):
+        raise InputError(
+            f"The replay of {directory.path} is from later in the run than its checkpoint, and "
+            f"--steps {steps} would keep only part of it. Give more steps, or add --discard-replay."
+        )
 
 
 def _run_holding(source: str) -> Path | None:

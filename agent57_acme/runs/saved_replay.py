@@ -67,6 +67,12 @@ class SavedReplay:
                         f"would be lost under {value!r}. To go on without it, add --discard-replay."
                     )
 
+    def measure(self, count: Callable[[Path], int]) -> int:
+        """Returns what `count` finds in the copy, or 0 if there is no whole one."""
+        with contextlib.suppress(*_DAMAGE):
+            return count(self._own_folders()[-1])
+        return 0
+
     def restore(self, load: Callable[[Path], int]) -> str:
         """Passes the copy to `load`, which counts its sequences. Returns a line for the user."""
         if not (folders := self._own_folders()):

@@ -14,6 +14,7 @@ import dm_env
 import numpy as np
 import pytest
 import safetensors.numpy
+from fingerprint import fingerprint
 from histories import History
 from tiny_runs import (
     STORED,
@@ -38,6 +39,7 @@ from agent57_acme.errors import InputError
 from agent57_acme.evaluation import arm_choice, final
 from agent57_acme.evaluation.evaluate import Request, evaluate
 from agent57_acme.runs.changes import changes
+from agent57_acme.runs.checkpoints import Progress
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.request import Request as TrainingRequest
 from agent57_acme.runs.request import continued_settings
@@ -176,6 +178,20 @@ def test_a_budget_that_is_spent_changes_nothing(run, status):
     refused(run, "counts from the start of the run", steps=100)
 
 
+def test_a_small_budget_does_not_cut_replay_that_is_newer_than_the_checkpoint(run, capsys):
+    directory = RunDirectory(run)
+    state = directory.checkpoints.load_learner(Networks(directory.load_spec(), run.config))
+    directory.checkpoints.save(state, Progress(env_steps=10), {}, keep=3)
+    refused(run, "would keep only part of it", steps=20)
+    a57.train(run_dir=run, steps=100)
+    assert "Restored 5" in capsys.readouterr().out
+
+
+def test_a_budget_counts_from_the_checkpoint_that_a_run_goes_back_to(run):
+    a57.train(run_dir=run, checkpoint=1, steps=250)
+    assert 250 <= run.summary["env_steps"] < 300
+
+
 def test_a_run_that_was_stopped_in_its_final_evaluation_finishes(run):
     RunDirectory(run).update_summary(status="interrupted", eval_return=None)
     summary = a57.train(run_dir=run).summary
@@ -284,6 +300,16 @@ def test_damaged_best_weights_are_named_and_kept(run, damage):
     assert Path(f"{best}.damaged").read_bytes() == damaged
 
 
+def test_checkpoints_and_run_json_are_enough_to_go_on(run):
+    before = run.config
+    for path in run.path.iterdir():
+        if path.name not in ("checkpoints", "run.json"):
+            (shutil.rmtree if path.is_dir() else Path.unlink)(path)
+    a57.train(run_dir=run.path, steps=400)
+    assert [change.name for change in changes(before, run.config)] == ["run.steps"]
+    assert saved_progress(run)["env_steps"] >= 400
+
+
 def test_any_kept_checkpoint_can_be_played_and_resumed(run, capsys):
     first, second = (contents(run.path / f"checkpoints/0000000{n}") for n in (1, 2))
     steps = evaluate(Request(run.path, 4, checkpoint="1"))["checkpoint"]["env_steps"]
@@ -318,6 +344,15 @@ def test_an_old_run_keeps_its_settings_under_its_first_command(name, changed_pre
     assert not any([old.env.action_masks, old.env.byte_codes, old.evaluation.trials])
     with pytest.raises(InputError, match="did not begin with the preset 'r2d2'"):
         changed_by(STORED / name, "r2d2,debug")
+
+
+def test_a_run_of_the_released_fast_preset_plays_and_learns_as_it_did(tmp_path):
+    """The stored fingerprint is that which version 0.3.0 printed."""
+    run = copy_of(STORED / "format_2_fast", tmp_path / "run")
+    assert changed_by(run, "fast,debug", {"env.name": "random_coin"}) == {}
+    expected, actual = json.loads((STORED / "format_2_fast.json").read_text()), fingerprint(run)
+    for name, value in expected.items():
+        np.testing.assert_allclose(actual[name], value, rtol=1e-3, err_msg=name)
 
 
 def test_an_old_run_moves_to_this_format_with_the_replay_that_it_kept_elsewhere(tmp_path, capsys):

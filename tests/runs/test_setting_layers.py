@@ -7,6 +7,7 @@ import pytest
 
 from agent57_acme.config.loading import SIZES, load_config, parse_override, preset_names
 from agent57_acme.config.rendering import as_saved
+from agent57_acme.config.unused import describe_unused
 from agent57_acme.errors import InputError
 
 ALGORITHMS = [name for name in preset_names() if name not in SIZES]
@@ -82,3 +83,19 @@ def test_numpy_values_and_paths_are_settings(tmp_path):
         (8, 8),
         {"sizes": [0.5]},
     ]
+
+
+@pytest.mark.parametrize(
+    ("preset", "name", "value", "switch"),
+    [
+        ("r2d2", "intrinsic.memory_capacity", 99, "intrinsic.reward is 'none'"),
+        ("agent57", "network.torso_options.depth", 2, "network.torso is ''"),
+        ("agent57", "learner.n_steps", 3, "learner.returns is 'retrace'"),
+        ("ngu", "bandit.window", 99, "bandit.enabled is False"),
+        ("agent57", "run.target_streak", 1, "run.target_return is inf"),
+    ],
+)
+def test_a_setting_of_a_part_that_is_off_is_pointed_out(preset, name, value, switch):
+    named = {name: value, "learner.learning_rate": 0.1}
+    lines = describe_unused(load_config(preset, named), named)
+    assert lines == [f"Warning: {name} has no effect while {switch}."]

@@ -1,5 +1,6 @@
 """Code that a run names is imported only for its owner, and a sweep notices when it changes."""
 
+import importlib.metadata
 import sys
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from helpers import debug_config, debug_networks
 
 import agent57_acme as a57
+from agent57_acme import machine
 from agent57_acme.algorithm.learning import learner_shapes
 from agent57_acme.config import loading
 from agent57_acme.errors import InputError
@@ -142,3 +144,13 @@ def test_a_reserved_sbatch_option_is_refused_however_it_is_shortened(option):
         load_sweep("sweep.toml")
     Path("sweep.toml").write_text(text.format("--cluster-constraint=x"))
     assert load_sweep("sweep.toml").slurm.options == ["--cluster-constraint=x"]
+
+
+def test_the_search_for_a_gpu_imports_nothing_from_the_present_directory(tmp_path, monkeypatch):
+    (tmp_path / "jax.py").write_text("open('imported', 'w')")
+    monkeypatch.setattr(sys, "path", [folder for folder in sys.path if folder])
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
+    monkeypatch.setattr(importlib.metadata, "entry_points", lambda group: ["cuda"])
+    assert machine.count_gpus_elsewhere() == 0
+    assert not (tmp_path / "imported").exists()
