@@ -1,5 +1,6 @@
 """Layers presets, files and overrides into a checked `Config`."""
 
+import ast
 import os
 import weakref
 from collections.abc import Iterable, Mapping
@@ -111,9 +112,18 @@ def parse_override(text: str) -> tuple[str, Any]:
     try:
         return key, tomli.loads(f"value = {value}")["value"]
     except tomli.TOMLDecodeError:
-        return key, {"True": True, "False": False}.get(value, value)
+        return key, _python_value_or_text(value)
     except RecursionError:
         raise _too_deep(key) from None
+
+
+def _python_value_or_text(text: str) -> Any:
+    """Reads spellings that TOML lacks, such as `True`, `.1`, `5.` and lists of those."""
+    try:
+        value = ast.literal_eval(text)
+    except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
+        return text
+    return value if isinstance(value, bool | float | list) else text
 
 
 def read_toml(source: str) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from dm_env import specs
 
 from agent57_acme.algorithm.spec import CODE_LIMIT, Categories, Spec, field_name, parts_by_path
-from agent57_acme.errors import InputError
+from agent57_acme.errors import InputError, RunFailure
 
 
 class EnvironmentBatch(Protocol):
@@ -64,6 +64,8 @@ def probe(make_batch: BatchFactory) -> Probe:
             take_any_step(batch, first)
     except InputError:
         raise
+    except RunFailure as stall:  # Its message names the call and the place.
+        raise InputError(str(stall)) from stall
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         raise InputError(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -177,7 +178,8 @@ def _preset_remark(request: Request, config: Config) -> str:
     ]
     if not differing:
         return ""
-    return f"The run keeps its own values where the presets have others: {', '.join(differing)}."
+    names = textwrap.shorten(", ".join(differing), 150, placeholder=" and more")
+    return f"The run keeps its own values where the presets have others: {names}."
 
 
 def _as_lists(value: Any) -> Any:

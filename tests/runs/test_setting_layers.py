@@ -99,3 +99,14 @@ def test_a_setting_of_a_part_that_is_off_is_pointed_out(preset, name, value, swi
     named = {name: value, "learner.learning_rate": 0.1}
     lines = describe_unused(load_config(preset, named), named)
     assert lines == [f"Warning: {name} has no effect while {switch}."]
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        *[(".1", 0.1), ("-.5e1", -5.0), ("5.", 5.0), ("1e5", 1e5), ("1_000", 1000), ("True", True)],
+        *[("[.5, 1.]", [0.5, 1.0]), ("./runs", "./runs"), ("1,2", "1,2"), ("None", "None")],
+    ],
+)
+def test_a_number_is_read_as_people_type_it_and_text_stays_text(text, value):
+    assert repr(parse_override(f"env.options.x={text}")) == repr(("env.options.x", value))

@@ -8,6 +8,8 @@ import pytest
 
 from agent57_acme import schedule, stalls
 from agent57_acme.config import load_config
+from agent57_acme.environments.batch import probe
+from agent57_acme.errors import InputError
 from agent57_acme.stalls import Stall, Watchdog, watched
 
 
@@ -113,3 +115,9 @@ def test_the_interval_between_saves_starts_when_a_save_ends(monkeypatch):
         rule.keep()
     reports = [("report", now) for now in (1, 2, 13, 14)]
     assert events == [*reports[:2], ("save", 2), *reports[2:], ("save", 14)]
+
+
+def test_a_hang_during_the_start_up_check_is_refused_in_the_watchdogs_words():
+    config = load_config("debug", {"env.name": "slalom", "run.stall_seconds": 0.1})
+    with Watchdog(config) as watchdog, pytest.raises(InputError, match=r"^Environment 'slalom' st"):
+        probe(watched(lambda *_: Batch("construction", sleep), watchdog.call))
