@@ -33,7 +33,11 @@ class GymnaxBatch:
         actions = environment.action_space(params)
         if not hasattr(actions, "n"):
             kind = type(actions).__name__
-            raise unusable(config, f"actions must be Discrete, but their space is {kind}")
+            raise unusable(
+                config,
+                f"actions must be Discrete, but their space is {kind}. Write a subclass that "
+                "offers a few of them as Discrete, and give it as module:function",
+            )
         self._keys = jax.vmap(jax.random.PRNGKey)(np.arange(seed, seed + size, dtype=np.uint32))
         # Some of gymnax's spaces differ from what the environment gives, so this goes by a reset.
         example, state = jax.eval_shape(lambda k: environment.reset_env(k, params), self._keys[0])
@@ -78,7 +82,10 @@ def _advance(
     """Steps or resets one environment. gymnax's own `step` would lose the last observation."""
     key, step_key, reset_key = jax.random.split(key, 3)
     observation, state, reward, done, info = environment.step_env(step_key, state, action, params)
-    terminated = done & ~_is_only_out_of_time(environment, params, state)
+    if hasattr(environment, "is_truncated"):  # From gymnax 1.0, `step_env` has no time limit.
+        terminated, done = done, done | environment.is_truncated(state, params)
+    else:
+        terminated = done & ~_is_only_out_of_time(environment, params, state)
     observation, state = jax.tree.map(
         lambda new, old: jnp.where(ended, new, old),
         environment.reset_env(reset_key, params),
@@ -94,7 +101,7 @@ def _advance(
 
 
 def _is_only_out_of_time(environment: Any, params: Any, state: Tree) -> jax.Array:
-    """gymnax has one flag for termination and truncation, so this asks again without the limit."""
+    """gymnax 0.0 has one flag for both ends of an episode, so this asks again with no limit."""
     try:
         unlimited = params.replace(max_steps_in_episode=_NO_TIME_LIMIT)
         over_anyway = environment.is_terminal(state, unlimited)

@@ -83,3 +83,32 @@ def test_gymnax_tells_truncation_from_termination_and_keeps_the_last_observation
     assert [field[0] for field in steps[fall + 1][:3]] == [0, 0, 1]
     assert [s.step_type[1] for s in steps] == [1] * 13 + [2, 0]
     assert [field[1] for field in steps[13][1:3]] == [1, 1]
+
+
+class Counter:
+    """Has the methods of gymnax 1.0, whose `step_env` leaves the time limit to `is_truncated`."""
+
+    default_params = 3
+
+    def reset_env(self, key, limit):
+        return np.zeros(1, np.float32), np.int32(0)
+
+    def step_env(self, key, time, action, limit):
+        return np.ones(1, np.float32) + time, time + 1, 1.0, action == 1, {}
+
+    def is_truncated(self, time, limit):
+        return time >= limit
+
+    def action_space(self, limit):
+        return gymnasium.spaces.Discrete(2)
+
+    def observation_space(self, limit):
+        return None
+
+
+def test_the_time_limit_of_newer_gymnax_truncates():
+    with open_batch(lambda seed: Counter(), 2) as batch:
+        batch.reset()
+        *_, last = (step(batch, 0, action) for action in (0, 0, 1))
+    assert last.step_type.tolist() == [2, 2]
+    assert last.discount.tolist() == [1, 0]
