@@ -1,6 +1,8 @@
 """A batch of dm_env, Gymnasium or Gymnasium vector environments, stepped in this process."""
 
 import contextlib
+import functools
+import inspect
 import math
 import numbers
 from collections.abc import Callable, Iterator, Mapping
@@ -91,6 +93,25 @@ def numbers_in(info: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str,
             yield from numbers_in(value, f"{prefix}{key}/")
         elif isinstance(value, numbers.Real) and math.isfinite(value):
             yield f"{prefix}{key}", float(value)
+
+
+def with_seed(maker: Callable[..., Any], options: Mapping[str, Any]) -> Make:
+    """Returns `maker` as a function of a seed, which it is given only if it has a place for one.
+
+    That is a parameter with `seed` in its name, or else a function's first required one. A
+    Gymnasium environment needs none, since its first reset is seeded.
+    """
+    make = functools.partial(maker, **options)
+    parameters = [p for p in inspect.signature(maker).parameters.values() if p.name not in options]
+    named = [p for p in parameters if p.name == "seed"] or [
+        p for p in parameters[:1] if "seed" in p.name
+    ]
+    if named and named[0].kind != inspect.Parameter.POSITIONAL_ONLY:
+        keyword = named[0].name
+        return lambda seed: make(**{keyword: seed})
+    is_gymnasium_class = isinstance(maker, type) and issubclass(maker, gymnasium.Env)
+    needs_one = any(p.default is p.empty and p.kind < p.KEYWORD_ONLY for p in parameters[:1])
+    return make if named or (needs_one and not is_gymnasium_class) else lambda seed: make()
 
 
 def call_make(config: EnvConfig, make: Make, seed: int) -> Any:

@@ -15,7 +15,7 @@ from agent57_acme.environments.games import all_games, find_game, is_atari, ram_
 from agent57_acme.environments.key_door import KeyDoor
 from agent57_acme.environments.mirrored_atari import training_batch
 from agent57_acme.environments.placement import PlacedBatches
-from agent57_acme.environments.python_batch import Make
+from agent57_acme.environments.python_batch import Make, with_seed
 from agent57_acme.environments.random_coin import RandomCoin
 from agent57_acme.environments.slalom import Slalom
 from agent57_acme.environments.suites import (
@@ -84,7 +84,7 @@ def for_new_run(config: Config, named: Iterable[str] = (), own_function: bool = 
 def batch_factory(config: EnvConfig, make: Make | None = None) -> BatchFactory:
     """Returns the factory for `env.name`, or else for `make`, which takes a seed alone."""
     if make is not None:  # It may share state with its caller, which a worker would not see.
-        return PlacedBatches(config, make, spread=False)
+        return PlacedBatches(config, with_seed(make, {}), spread=False)
     name = _canonical_name(config.name)
     if is_atari(name):
         _check_atari(config)
@@ -92,7 +92,9 @@ def batch_factory(config: EnvConfig, make: Make | None = None) -> BatchFactory:
             return variation_batches(name, config)
         return functools.partial(training_batch, name, config)
     suite, _, member = name.partition(":")
-    maker = _SUITES[suite](member) if suite in _SUITES else TASKS.get(name) or import_function(name)
+    maker = _SUITES[suite](member) if suite in _SUITES else TASKS.get(name)
+    if maker is None:
+        return PlacedBatches(config, with_seed(import_function(name), config.options))
     return PlacedBatches(config, functools.partial(maker, **config.options))
 
 

@@ -241,3 +241,38 @@ def test_a_broken_environment_is_refused_in_one_line_before_the_run(methods, mes
     with pytest.raises(InputError, match=message) as refusal:
         notes(lambda seed: type("Old", (Script,), methods)(THREE, [(0, {})] * 2))
     assert "\n" not in str(refusal.value)
+
+
+class Sized(Script):
+    def __init__(self, size=5):
+        super().__init__(spaces.Discrete(99), [(size, {})] * 2)
+
+
+class Required(Sized):
+    def __init__(self, size):
+        super().__init__(size)
+
+
+@pytest.mark.parametrize(
+    ("make", "sizes"),
+    [
+        (Sized, [5, 5]),
+        (lambda: Sized(), [5, 5]),
+        (lambda size=4: Sized(size), [4, 4]),
+        (lambda number: Sized(number), [7, 8]),
+        (lambda *numbers: Sized(*numbers), [7, 8]),
+        (lambda random_seed=0: Sized(random_seed), [7, 8]),
+        (lambda size=1, *, seed: Sized(size + seed), [8, 9]),
+        (lambda seed=0, /: Sized(seed), [7, 8]),
+    ],
+)
+def test_a_seed_goes_only_to_a_parameter_that_is_meant_for_it(make, sizes):
+    with open_batch(make, 2, seed=7) as batch:
+        assert batch.reset().observation.tolist() == sizes
+
+
+def test_a_class_gets_its_required_parameter_from_the_options_and_not_from_the_seed():
+    with open_batch(f"{__name__}:Required", options={"size": 9}) as batch:
+        assert batch.reset().observation.tolist() == [9]
+    with pytest.raises(InputError, match=r"missing 1 required .*'size'"):
+        open_batch(f"{__name__}:Required")
