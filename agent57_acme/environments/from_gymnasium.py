@@ -30,8 +30,11 @@ class FromGymnasium(dm_env.Environment):
         kinds = type(environment.unwrapped).__mro__
         self.is_minigrid = any(kind.__module__.startswith("minigrid.") for kind in kinds)
         self.render_fps = _render_fps(environment)
-        if environment.has_wrapper_attr("action_masks"):
-            self.action_masks = environment.get_wrapper_attr("action_masks")
+
+    @property
+    def action_masks(self) -> Any:
+        """The method or attribute of that name. Raises `AttributeError` if there is none."""
+        return self._environment.get_wrapper_attr("action_masks")
 
     def reset(self) -> dm_env.TimeStep:
         try:

@@ -44,7 +44,6 @@ class SeparateEnvironments:
         self.observation_spec, self.action_spec = first.observation_spec(), first.action_spec()
         self.is_minigrid = getattr(first, "is_minigrid", False)
         self.render_fps = getattr(first, "render_fps", 0.0 if hasattr(first, "render") else None)
-        self._mask_methods = [getattr(each, "action_masks", None) for each in environments]
 
     def reset(self) -> list[dm_env.TimeStep]:
         return [environment.reset() for environment in self.environments]
@@ -62,8 +61,10 @@ class SeparateEnvironments:
         return getattr(self.environments[index], "get_info", dict)() or {}
 
     def mask(self, index: int) -> Any:
-        method = self._mask_methods[index]
-        return method() if callable(method) else mask_in(self.info(index))
+        found = getattr(self.environments[index], "action_masks", None)
+        if found is None:
+            return mask_in(self.info(index))
+        return found() if callable(found) else found
 
     def render(self) -> Any:
         return self.environments[0].render()

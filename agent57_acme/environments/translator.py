@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,6 +26,7 @@ from agent57_acme.environments.actions import ActionTable
 from agent57_acme.environments.group import Group
 from agent57_acme.environments.text import encode_text, text_spec
 
+_MASK_WORDS = re.compile("mask|legal|valid|avail", re.IGNORECASE)
 _MINIGRID_HIGHEST = (10, 5, 3)  # Of a cell's object, colour, and state or direction.
 
 
@@ -46,6 +48,7 @@ class Translator:
         if self._adds_mask:
             observations = _with_mask(observations, specs.Array((self.actions.count,), bool))
         self.spec = make_spec(observations, self.actions.spec, config)
+        self._doubtful_masks = self._like_masks(example, group.info(0))
         self.changes_observations = bool(self._texts or self._adds_mask)
 
     def translate(self, timestep: dm_env.TimeStep, given_mask: Any) -> dm_env.TimeStep:
@@ -80,7 +83,24 @@ class Translator:
         if self.actions.compound:
             sizes = " x ".join(map(str, self.actions.choices))
             notes.append(f"The {sizes} choices are played as {self.actions.count} actions.")
-        return notes
+        return notes + [
+            f"{field} looks like an action mask, but is not used as one. If it is one, name it "
+            f"{MASK_KEY}."
+            for field in self._doubtful_masks
+        ]
+
+    def _like_masks(self, observation: Tree, info: Mapping[Any, Any]) -> list[str]:
+        """Returns the keys that may hold a mask under a name that is not looked for."""
+        if self.spec.mask_path() or not self._config.action_masks:
+            return []
+        return [
+            f"{source}.{key}"
+            for source, parts in (("observation", observation), ("info", info))
+            if isinstance(parts, Mapping)
+            for key, value in parts.items()
+            if _MASK_WORDS.search(str(key)) and isinstance(value, np.ndarray | list | tuple)
+            if np.array(value, object).size == self.actions.count
+        ]
 
     def _inspect(self, path: Path, part: Any, example: Any, is_minigrid: bool) -> Any:
         """Returns the spec that `part` has after translation, and notes the texts and the mask."""

@@ -276,3 +276,18 @@ def test_a_class_gets_its_required_parameter_from_the_options_and_not_from_the_s
         assert batch.reset().observation.tolist() == [9]
     with pytest.raises(InputError, match=r"missing 1 required .*'size'"):
         open_batch(f"{__name__}:Required")
+
+
+def test_a_mask_may_be_an_attribute_that_each_step_replaces():
+    class Masking(Script):
+        action_masks = property(lambda self: np.arange(3) == self.time)
+
+    environment = gymnasium.Wrapper(Masking(THREE, [(0, {})] * 3))
+    assert legal_actions(environment, 2) == np.eye(3).tolist()
+
+
+def test_a_mask_under_another_name_is_pointed_out():
+    info = {"valid_actions": [1, 0, 1], "mask": [1, 0], "place": [1, 0, 1]}
+    printed = notes(lambda seed: Script(THREE, [(0, info)] * 2))
+    assert printed.startswith("info.valid_actions looks like an action mask")
+    assert printed.count("looks like") == 1
