@@ -166,10 +166,10 @@ def _offer(key: str, keys: list[str]) -> str:
 def _mark(path: Path, part: Any, config: EnvConfig) -> specs.Array:
     field = field_name(path)
     if not isinstance(part, specs.Array) or part.dtype.kind not in "biuf":
-        raise unusable(
-            config,
-            f"{field} is not numbers, but {part}. List the keys to use in env.observation_keys",
-        )
+        way_out = "Give it as arrays of a fixed shape"
+        if path and isinstance(path[0], str):
+            way_out += ", or list the keys to use in env.observation_keys"
+        raise unusable(config, f"{field} is not numbers, but {part}. {way_out}")
     for key, counts in config.categories.items():
         if _is_named(field, key):
             if part.dtype.kind not in "iu" or np.shape(counts) not in ((), part.shape[-1:]):

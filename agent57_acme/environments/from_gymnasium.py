@@ -113,10 +113,18 @@ def to_action_spec(space: Any, config: EnvConfig) -> Tree:
         return specs.BoundedArray(space.shape, space.dtype, *_bounds(space))
     if isinstance(space, spaces.MultiBinary):
         return specs.BoundedArray(space.shape, space.dtype, 0, 1)
+    is_box = isinstance(space, spaces.Box)
+    if is_box and np.issubdtype(space.dtype, np.integer) and space.is_bounded():
+        return specs.BoundedArray(space.shape, space.dtype, space.low, space.high)
+    way_out = (
+        "Gymnasium's DiscretizeAction wrapper divides a Box into steps"
+        if is_box
+        else "Offer the useful ones as one Discrete action"
+    )
     raise unusable(
         config,
         f"actions must be Discrete, MultiDiscrete or MultiBinary, but their space is {space}. "
-        "Gymnasium's DiscretizeAction wrapper divides a Box into steps",
+        f"{way_out}",
     )
 
 

@@ -41,8 +41,12 @@ def is_atari(name: str) -> bool:
 
 def find_game(name: str) -> str | None:
     """Returns the ROM name for spellings such as `MsPacman`, `ms_pacman` and `ALE/MsPacman-v5`."""
-    letters = re.sub(r"^ale/|(noframeskip|deterministic)?-v\d$|[^a-z0-9]", "", name.lower())
+    letters = _letters(name)
     return next((game for game in all_games() if game.replace("_", "") == letters), None)
+
+
+def needs_two_players(name: str) -> bool:
+    return _letters(name) in map(_letters, _TWO_PLAYER_GAMES)
 
 
 def ram_game(name: str) -> str | None:
@@ -55,3 +59,7 @@ def human_normalised(game: str, score: float) -> float:
     """Returns 0 for the random score and 1 for the human one."""
     scores = published_scores()[game]
     return (score - scores.random) / (scores.human - scores.random)
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"^ale/|(noframeskip|deterministic)?-v\d$|[^a-z0-9]", "", name.lower())

@@ -136,8 +136,12 @@ def _make_group(
     while count < size:
         environment = call_make(config, make, seed + count)
         if not isinstance(environment, dm_env.Environment | gymnasium.Env | VectorEnv):
-            problem = f"making it gave {environment!r:.200}, not a dm_env or Gymnasium environment"
-            raise unusable(config, problem)
+            raise unusable(
+                config,
+                f"making it gave {environment!r:.200}, not a dm_env or Gymnasium environment. "
+                "Return one of those, or a gymnax environment with no wrapper. The shimmy package "
+                "converts an environment of the old Gym",
+            )
         on_failure.callback(environment.close)
         if isinstance(environment, gymnasium.Env):
             environment = FromGymnasium(environment, seed + count, config)

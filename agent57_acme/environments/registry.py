@@ -11,7 +11,13 @@ from agent57_acme.config.schema import Config, EnvConfig
 from agent57_acme.environments.atari_variation import AtariVariation
 from agent57_acme.environments.batch import BatchFactory
 from agent57_acme.environments.disco_maze import DiscoMaze
-from agent57_acme.environments.games import all_games, find_game, is_atari, ram_game
+from agent57_acme.environments.games import (
+    all_games,
+    find_game,
+    is_atari,
+    needs_two_players,
+    ram_game,
+)
 from agent57_acme.environments.key_door import KeyDoor
 from agent57_acme.environments.mirrored_atari import training_batch
 from agent57_acme.environments.placement import PlacedBatches
@@ -160,6 +166,8 @@ def _canonical_bare_name(name: str) -> str:
         return f"gym:{name}"
     if game := find_game(name):
         return game
+    if needs_two_players(name):
+        raise InputError(f"ALE can play '{name}' only with two players. Choose another game.")
     if name.lower() == "crafter":
         return "gym:CrafterReward-v1"
     if versions := [entry for entry in entries if entry.id.rpartition("-v")[0] == name]:

@@ -115,3 +115,9 @@ def test_the_module_that_a_name_imports():
     assert not any(
         map(imported_module, ["pong", "gym:CartPole-v1", "bsuite:catch", "gymnax:Catch"])
     )
+
+
+@pytest.mark.parametrize("name", ["ALE/Combat-v5", "maze_craze"])
+def test_a_game_for_two_players_is_refused_as_such(name):
+    with pytest.raises(InputError, match="only with two players"):
+        with_canonical_name(load_config("", {"env.name": name}))

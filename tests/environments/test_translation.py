@@ -291,3 +291,12 @@ def test_a_mask_under_another_name_is_pointed_out():
     printed = notes(lambda seed: Script(THREE, [(0, info)] * 2))
     assert printed.startswith("info.valid_actions looks like an action mask")
     assert printed.count("looks like") == 1
+
+
+def test_a_box_of_integers_is_a_compound_action():
+    script = Script(THREE, [(0, {})] * 3, spaces.Box(1, 3, (2,), np.int32))
+    with open_batch(lambda seed: script) as batch:
+        batch.reset()
+        step(batch, 5)
+        assert batch.spec.action_count == 9
+    assert script.taken[0].tolist() == [2, 3]
