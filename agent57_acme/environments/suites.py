@@ -13,9 +13,13 @@ from gymnasium.envs.registration import EnvSpec
 
 from agent57_acme.errors import nearest
 
-# A cell is an object, a colour and a state. Most MiniGrid tasks have one mission; BabyAI has many.
 _MINIGRID_KEYS = ["image", "direction"]
-_MINIGRID_CATEGORIES = {"image": [11, 6, 3]}
+_MINIGRID_CATEGORIES = {"image": [11, 6, 3]}  # A cell is an object, a colour and a state.
+# In these tasks, the mission says what cannot be seen.
+_NEED_THEIR_MISSION = (
+    "BabyAI-",
+    *(f"MiniGrid-{task}-" for task in ("Fetch", "GoToDoor", "GoToObject", "LockedRoom", "PutNear")),
+)
 
 CRAFTER_IDS = {"CrafterReward-v1": True, "CrafterNoReward-v1": False}  # Whether it has rewards.
 _PACKAGES = {
@@ -37,7 +41,7 @@ def stock_settings(name: str) -> dict[str, Any]:
     gymnasium_id = name.split(":")[-1]
     if not name.startswith("gym:") or package_of(gymnasium_id) != "minigrid":
         return {}
-    keys = _MINIGRID_KEYS + ["mission"] * gymnasium_id.startswith("BabyAI-")
+    keys = _MINIGRID_KEYS + ["mission"] * gymnasium_id.startswith(_NEED_THEIR_MISSION)
     return {"env.observation_keys": keys, "env.categories": _MINIGRID_CATEGORIES}
 
 
@@ -50,6 +54,8 @@ def make_gymnasium(name: str | EnvSpec, seed: int, /, **options: Any) -> gymnasi
     """The seed is given at the first reset."""
     if isinstance(name, str) and name not in gymnasium.registry and (package := package_of(name)):
         _register(package)
+    if getattr(name, "id", name).startswith("BabyAI-"):  # It prints every layout that it rejects.
+        vars(_import("minigrid.envs.babyai.core.roomgrid_level"))["print"] = lambda *words: None
     return gymnasium.make(name, **{"disable_env_checker": True, **options})
 
 

@@ -168,9 +168,14 @@ def test_text_is_read_wherever_it_is_and_must_stay_text():
             step(batch, 0)
 
 
-def test_babyai_gets_its_mission_and_minigrid_says_that_it_has_none():
-    with open_batch("BabyAI-GoToLocal-v0", 4) as batch:
+@pytest.mark.parametrize("name", ["BabyAI-GoToLocal-v0", "MiniGrid-Fetch-5x5-N2-v0"])
+def test_a_task_gets_the_mission_that_it_needs_and_prints_nothing(name, capsys):
+    with open_batch(name, 40) as batch:
         assert len({row.tobytes() for row in batch.reset().observation["mission"]}) > 1
+    assert "rejected" not in capsys.readouterr().out
+
+
+def test_a_mission_that_is_left_out_is_mentioned():
     with open_batch("MiniGrid-Empty-5x5-v0") as batch:
         assert batch.notes == ["Left out by env.observation_keys: mission."]
 
