@@ -54,8 +54,8 @@ def check_learning(networks: Networks, metrics: Mapping[str, float], updates: in
 def _blame_loss(reward: CheckedReward) -> str:
     code = reward.code["sequence_loss" if reward.overrides("sequence_loss") else "init"]
     return (
-        f"{code.owner}: {code} gave a loss, a gradient or a statistic that is not finite. All must "
-        "be, and the gradient of a square root or a norm is not at 0."
+        f"{code.owner}: {code} gave a loss, a gradient or a statistic that is not finite. A common "
+        "cause is a square root or a norm at 0, where its gradient is infinite."
     )
 
 
