@@ -4,6 +4,7 @@ import importlib.util
 import json
 import re
 import runpy
+import struct
 import sys
 from pathlib import Path
 
@@ -43,6 +44,21 @@ def test_a_run_is_trained_played_and_fine_tuned(example, tmp_path):
     assert set(misfits) == {"reward_scale"}  # The environment has another name.
 
 
+def leveldb_records(data, block=2**15, header=7):
+    """W&B's offline file is a header and then a LevelDB log, whose records may span blocks."""
+    position, record = header, b""
+    while position + header <= len(data):
+        if block - position % block < header:  # The rest of this block is padding.
+            position += -position % block
+            continue
+        _, length, kind = struct.unpack_from("<IHB", data, position)
+        position += header + length
+        record += data[position - length : position]
+        if kind in (1, 4):  # A whole record, or the last piece of one.
+            yield record
+            record = b""
+
+
 @pytest.mark.skipif(not importlib.util.find_spec("wandb"), reason="needs the wandb extra")
 def test_weights_and_biases_gets_every_row_offline(example, tmp_path, monkeypatch):
     monkeypatch.setenv("WANDB_MODE", "offline")
@@ -51,15 +67,12 @@ def test_weights_and_biases_gets_every_row_offline(example, tmp_path, monkeypatc
         monkeypatch.setenv(name, str(tmp_path))
     import wandb
     from wandb.proto.wandb_internal_pb2 import Record
-    from wandb.sdk.internal.datastore import DataStore
 
     run = a57.Run(tmp_path / "run")
     example("log_to_wandb.py", run.path, 300)
     wandb.teardown()
     (file,) = run.path.glob("wandb/offline-run-*/*.wandb")
-    store = DataStore()
-    store.open_for_scan(file)
-    records = list(map(Record.FromString, iter(store.scan_data, None)))
+    records = list(map(Record.FromString, leveldb_records(file.read_bytes())))
     assert [r.run.project for r in records if r.HasField("run")][0:1] == ["agent57"]
     rows = [
         {
