@@ -49,11 +49,11 @@ class ActionTable:
         except ValueError:
             flags = np.array([])
         if flags.size not in (self.count, sum(self.choices)) or not are_flags(flags):
-            options = f" or {sum(self.choices)} options" if self.compound else ""
+            or_options = f" or {sum(self.choices)} options" if self.compound else ""
             raise unusable(
                 self._config,
                 f"the action mask is {mask!r:.120}, not a 0 or 1 for each of its {self.count} "
-                f"actions{options}. Give it in that form, or set env.action_masks=false",
+                f"actions{or_options}. Give it in that form, or set env.action_masks=false",
             )
         if not self.compound or flags.size != sum(self.choices):
             return flags != 0

@@ -102,7 +102,11 @@ def with_seed(maker: Callable[..., Any], options: Mapping[str, Any]) -> Make:
     Gymnasium environment needs none, since its first reset is seeded.
     """
     make = functools.partial(maker, **options)
-    parameters = [p for p in inspect.signature(maker).parameters.values() if p.name not in options]
+    try:
+        declared = inspect.signature(maker).parameters
+    except ValueError:  # Compiled code need not declare its parameters.
+        return make
+    parameters = [declared[name] for name in declared if name not in options]
     named = [p for p in parameters if p.name == "seed"] or [
         p for p in parameters[:1] if "seed" in p.name
     ]

@@ -69,7 +69,7 @@ def test_published_scores_reproduce_the_papers_summary():
     np.testing.assert_allclose(summary, [100, 4766.25, 1933.49, 116.67], rtol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["Hopscotch-v3", "warlords", "x"])
+@pytest.mark.parametrize("name", ["Hopscotch-v3", "zzyzx", "x"])
 def test_a_far_name_gets_no_hint(name):
     with pytest.raises(InputError, match=r"Unknown environment .* package:ID"):
         canonical(name)
