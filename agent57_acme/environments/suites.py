@@ -54,7 +54,7 @@ def make_gymnasium(name: str | EnvSpec, seed: int, /, **options: Any) -> gymnasi
     """The seed is given at the first reset."""
     if isinstance(name, str) and name not in gymnasium.registry and (package := package_of(name)):
         _register(package)
-    if getattr(name, "id", name).startswith("BabyAI-"):  # It prints every layout that it rejects.
+    if str(getattr(name, "id", name)).startswith("BabyAI-"):  # It prints each rejected layout.
         vars(_import("minigrid.envs.babyai.core.roomgrid_level"))["print"] = lambda *words: None
     return gymnasium.make(name, **{"disable_env_checker": True, **options})
 
