@@ -292,3 +292,19 @@ def test_saved_replay_keeps_its_priorities_under_another_size_and_exponent(
     assert_frequencies(restored, {n: p / sum(priorities.values()) for n, p in priorities.items()})
     Numbered(restored, start=100).write(1e9)  # A new writer joins nothing old.
     assert next(s for s in batches(restored) if set(numbers_in(s)) == {100})
+
+
+def test_one_flipped_bit_in_saved_replay_is_noticed(make_replay, tmp_path):
+    replay = make_replay(numbered_networks())
+    Numbered(replay).write(*[1] * 6)
+    survivors(replay, newest=5)
+    replay.save(tmp_path)
+    files = {path: whole for path in tmp_path.iterdir() if (whole := path.read_bytes())}
+    assert files
+    for (path, whole), share in itertools.product(files.items(), (0.1, 0.5, 0.9)):
+        damaged = bytearray(whole)
+        damaged[int(share * len(whole))] ^= 4
+        path.write_bytes(damaged)
+        with pytest.raises((ValueError, RuntimeError)):
+            make_replay(numbered_networks(), tmp_path)
+        path.write_bytes(whole)
