@@ -9,19 +9,19 @@ __version__ = "0.3.0"
 
 _HOMES = {
     "Agent57": "acme_api.agent",
-    "Agent57Builder": "acme_api.builder",
+    "Agent57Builder": "acme_api.reverb_builder",
     "Config": "config",
-    "Encoder": "algorithm.embedding",
+    "Encoder": "algorithm.novelty.embedding",
     "InputError": "errors",
     "IntrinsicReward": "algorithm.intrinsic",
-    "action_loss": "algorithm.ngu",
+    "action_loss": "algorithm.novelty.ngu",
     "load_config": "config",
     "load_policy": "runs.policy",
-    "make_environment": "environments.lone_environment",
-    "make_networks": "algorithm.networks",
-    "make_program": "stock_launch",
-    "Run": "in_process",
-    "train": "in_process",
+    "make_environment": "environments.single_environment",
+    "make_networks": "algorithm.agent_networks",
+    "make_program": "api.program",
+    "Run": "api.training",
+    "train": "api.training",
 }
 __all__ = list(_HOMES)
 

@@ -25,9 +25,10 @@ from acme.agents.jax import r2d2
 from acme.jax import networks as acme_networks
 from acme.jax.networks import duelling, embedding
 
-from agent57_acme import machine, make_environment
+from agent57_acme import make_environment
 from agent57_acme.config import Config, load_config
 from agent57_acme.config.schema import NetworkConfig
+from agent57_acme.system import machine
 from benchmarks.common import Results
 
 _PATIENCE_SECONDS = 1200  # Its static unroll takes minutes to compile.

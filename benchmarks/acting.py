@@ -9,12 +9,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from agent57_acme import machine
 from agent57_acme.agent.behaviour import Place
 from agent57_acme.agent.rollout import Rollout
 from agent57_acme.config.schema import EnvConfig
-from agent57_acme.environments.atari import make_emulator
+from agent57_acme.environments.atari.vector import make_emulator
 from agent57_acme.environments.registry import batch_factory
+from agent57_acme.system import machine
 from benchmarks import runs
 from benchmarks.common import Results, measure, networks_for
 
@@ -57,8 +57,8 @@ def single_beside_emulator(game: str, arguments: list[str], seconds: float) -> R
 
 def actor_process(game: str, presets: str, seconds: float) -> Results:
     """This process is an actor as Launchpad runs it. Another serves replay and new weights."""
-    from agent57_acme.acme_api.builder import Agent57Builder
-    from agent57_acme.distributed.weights import TableVariableSource
+    from agent57_acme.acme_api.reverb_builder import Agent57Builder
+    from agent57_acme.training.launchpad.weights import TableVariableSource
 
     import reverb  # isort: skip
 
@@ -102,10 +102,10 @@ def actor_process(game: str, presets: str, seconds: float) -> Results:
 
 
 def _serve(game: str, presets: str, pipe: Connection) -> None:
-    from agent57_acme.acme_api.builder import Agent57Builder
-    from agent57_acme.distributed.channels import Broadcast
-    from agent57_acme.distributed.weights import WEIGHTS_TABLE, WeightPublisher
+    from agent57_acme.acme_api.reverb_builder import Agent57Builder
     from agent57_acme.replay.reverb_server import PrivateServer
+    from agent57_acme.training.launchpad.channels import Broadcast
+    from agent57_acme.training.launchpad.weights import WEIGHTS_TABLE, WeightPublisher
 
     machine.prepare_process("cpu", 1)
     networks = networks_for(game, presets, _OVERRIDES)

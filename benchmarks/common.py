@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from agent57_acme.algorithm.networks import Networks
-from agent57_acme.algorithm.steps import STEP_WIDTH, Sequences, columns
+from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.config import load_config
 from agent57_acme.environments.registry import batch_factory
-from agent57_acme.launch_types import launch_type
+from agent57_acme.environments.steps import STEP_WIDTH, Sequences, columns
+from agent57_acme.training.start import launch_type
 
 Results = dict[str, Any]
 

@@ -10,12 +10,12 @@ import dm_env
 import numpy as np
 from dm_env import specs
 
-from agent57_acme.algorithm.networks import Networks
-from agent57_acme.algorithm.spec import Spec
+from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.config import load_config
-from agent57_acme.launch_types.single import make_plan
+from agent57_acme.environments.spec import Spec
 from agent57_acme.runs.directory import RunDirectory
-from agent57_acme.single_process import SingleProcessRun
+from agent57_acme.training.single import make_plan
+from agent57_acme.training.single_process import SingleProcessRun
 from benchmarks.common import Results
 
 _ENVIRONMENTS, _EPISODE_STEPS = 64, 500

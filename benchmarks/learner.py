@@ -7,9 +7,9 @@ import jax
 import numpy as np
 
 from agent57_acme.agent.learner import Learner
-from agent57_acme.agent.protocols import Sample
-from agent57_acme.algorithm.networks import Networks
+from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.replay.prefetch import PrefetchingSource
+from agent57_acme.replay.protocols import Sample
 from benchmarks.common import Results, measure, networks_for, random_sequences
 from benchmarks.plain import PlainQNetworks
 

@@ -11,14 +11,14 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from agent57_acme import machine
+from agent57_acme.algorithm.agent_networks import Networks, Weights
 from agent57_acme.algorithm.intrinsic import Replayed, Transitions
 from agent57_acme.algorithm.learning import LearnerState, initial_learner_state, update_intrinsic
-from agent57_acme.algorithm.networks import Networks, Weights
-from agent57_acme.algorithm.steps import Array
 from agent57_acme.config import load_config
-from agent57_acme.environments.atari import AtariBatch
-from agent57_acme.environments.mirrored_atari import MirroredAtariBatch
+from agent57_acme.environments.atari.mirrored import MirroredAtariBatch
+from agent57_acme.environments.atari.vector import AtariBatch
+from agent57_acme.environments.steps import Array
+from agent57_acme.system import machine
 from benchmarks.common import Results
 
 _GAME = "montezuma_revenge"

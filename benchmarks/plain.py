@@ -6,10 +6,10 @@ import haiku as hk
 import jax
 import jax.numpy as jnp
 
-from agent57_acme.algorithm.q_network import QNetworks, QParams
-from agent57_acme.algorithm.spec import Spec
-from agent57_acme.algorithm.steps import STEP_WIDTH, Step, Tree, unpack
 from agent57_acme.config import Config
+from agent57_acme.environments.spec import Spec
+from agent57_acme.environments.steps import STEP_WIDTH, Step, Tree, unpack
+from agent57_acme.networks.q_network import QNetworks, QParams
 
 
 class PlainQNetworks(QNetworks):

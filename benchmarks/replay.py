@@ -12,12 +12,12 @@ import jax
 import numpy as np
 import psutil
 
-from agent57_acme.agent.protocols import Block
-from agent57_acme.algorithm.networks import Networks
+from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.config import Config
 from agent57_acme.environments.registry import batch_factory
 from agent57_acme.replay.device import DeviceReplay, ring_rows
 from agent57_acme.replay.layout import block_shapes, count_bytes
+from agent57_acme.replay.protocols import Block
 from agent57_acme.runs.saved_replay import SavedReplay
 from benchmarks.common import Results, measure, networks_for, random_sequences
 
@@ -27,8 +27,8 @@ _OVERRIDES = {"replay.capacity": 2 * _WRITTEN_STEPS, "replay.min_sequences": 1, 
 
 
 def in_reverb(game: str, presets: str, seconds: float) -> Results:
-    from agent57_acme.acme_api.builder import Agent57Builder
-    from agent57_acme.distributed.channels import Broadcast
+    from agent57_acme.acme_api.reverb_builder import Agent57Builder
+    from agent57_acme.training.launchpad.channels import Broadcast
 
     import reverb  # isort: skip
 
@@ -74,7 +74,7 @@ def in_reverb(game: str, presets: str, seconds: float) -> Results:
 
 def saving_when_full(game: str, presets: str) -> Results:
     """Fills Reverb to the preset's capacity, and saves it while a writer goes on inserting."""
-    from agent57_acme.acme_api.builder import Agent57Builder
+    from agent57_acme.acme_api.reverb_builder import Agent57Builder
     from agent57_acme.replay.reverb_files import write_reverb_replay
     from agent57_acme.replay.reverb_server import PrivateServer
 
@@ -162,9 +162,9 @@ def _play(networks: Networks) -> list[Block]:
 
 
 def _serve(config: Config, pipe: Connection) -> None:
-    from agent57_acme.acme_api.builder import Agent57Builder
-    from agent57_acme.distributed.channels import Broadcast
+    from agent57_acme.acme_api.reverb_builder import Agent57Builder
     from agent57_acme.replay.reverb_server import PrivateServer
+    from agent57_acme.training.launchpad.channels import Broadcast
 
     tables = Agent57Builder(config).make_replay_tables(None)
     server = PrivateServer([*tables, Broadcast.table("weights")])

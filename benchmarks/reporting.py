@@ -20,7 +20,7 @@ import numpy as np
 
 from agent57_acme.config import load_config
 from agent57_acme.config.rendering import to_toml
-from agent57_acme.environments.games import published_scores
+from agent57_acme.environments.atari.games import published_scores
 
 _SEEDS, _ROWS, _STEPS_PER_ROW, _ARMS = 3, 100_000, 10_000, 32
 _STEPS = _ROWS * _STEPS_PER_ROW

@@ -10,8 +10,8 @@ from unittest import mock
 import jax
 import numpy as np
 
+from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.algorithm.learning import learner_shapes
-from agent57_acme.algorithm.networks import Networks
 from agent57_acme.config import load_config
 from agent57_acme.environments.batch import probe_spec
 from agent57_acme.environments.registry import batch_factory

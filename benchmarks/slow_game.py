@@ -5,8 +5,8 @@ import time
 import dm_env
 
 from agent57_acme.config.schema import EnvConfig
-from agent57_acme.environments.lone_environment import LoneEnvironment
 from agent57_acme.environments.registry import batch_factory
+from agent57_acme.environments.single_environment import LoneEnvironment
 
 
 class SlowGame(LoneEnvironment):

@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
-from agent57_acme import machine
-from agent57_acme.environments.games import published_scores
+from agent57_acme.environments.atari.games import published_scores
+from agent57_acme.system import machine
 from benchmarks.common import Results
 
 _GAMES = ("pong", "ms_pacman", "seaquest")

@@ -5,10 +5,10 @@ import time
 import dm_env
 import numpy as np
 
-from agent57_acme import machine
 from agent57_acme.config.schema import EnvConfig
 from agent57_acme.environments.random_coin import RandomCoin
 from agent57_acme.environments.registry import batch_factory
+from agent57_acme.system import machine
 from benchmarks.common import Results, check, measure
 
 

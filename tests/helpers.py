@@ -10,10 +10,10 @@ import pytest
 
 from agent57_acme.agent.behaviour import Place
 from agent57_acme.agent.rollout import Rollout, make_training_actor
-from agent57_acme.algorithm.networks import Networks
-from agent57_acme.algorithm.steps import Sequences, Step
+from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.config import load_config
 from agent57_acme.environments.registry import batch_factory
+from agent57_acme.environments.steps import Sequences, Step
 
 GOLDEN = json.loads((Path(__file__).parent / "data/golden.json").read_text())
 

@@ -7,8 +7,8 @@ import dm_env
 import reverb
 from acme import adders
 
-from agent57_acme.agent.protocols import Block
 from agent57_acme.config import Config
+from agent57_acme.replay.protocols import Block
 from agent57_acme.replay.reverb_table import ReverbWriter
 
 

@@ -10,12 +10,12 @@ import dm_env
 import jax
 from acme.utils import counting, loggers
 
-from agent57_acme.acme_api.builder import WEIGHTS, Agent57Builder
+from agent57_acme.acme_api.reverb_builder import WEIGHTS, Agent57Builder
 from agent57_acme.agent.pacing import Pacer
+from agent57_acme.algorithm.agent_networks import Weights, make_networks
 from agent57_acme.algorithm.learning import LearnerState
-from agent57_acme.algorithm.networks import Weights, make_networks
-from agent57_acme.algorithm.steps import Tree
 from agent57_acme.config import Config
+from agent57_acme.environments.steps import Tree
 from agent57_acme.errors import InputError
 from agent57_acme.replay.reverb_server import PrivateServer
 

@@ -1,1 +1,1 @@
-"""Actor, learner and evaluator: state and loops, against the protocols in `protocols`."""
+"""The actor, learner and evaluator, and the builder that makes them. Nothing here needs Acme."""

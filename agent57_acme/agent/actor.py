@@ -8,13 +8,14 @@ import numpy as np
 
 from agent57_acme.agent.behaviour import Behaviour
 from agent57_acme.agent.inference import Inference
-from agent57_acme.agent.protocols import BlockWriter, Episode, Report
 from agent57_acme.agent.recorder import Recorder
+from agent57_acme.agent.reports import Episode, Report
 from agent57_acme.agent.rows import INPUTS, Inputs
-from agent57_acme.agent.stopwatch import Stopwatch
-from agent57_acme.algorithm.networks import Networks, Weights
+from agent57_acme.algorithm.agent_networks import Networks, Weights
 from agent57_acme.algorithm.not_finite import check_acting
-from agent57_acme.algorithm.steps import Step, columns
+from agent57_acme.environments.steps import Step, columns
+from agent57_acme.replay.protocols import BlockWriter
+from agent57_acme.system.stopwatch import Stopwatch
 
 WeightSource = Callable[[], Weights]  # Returns the same object for as long as none is newer.
 InfoSource = Callable[[int], dict[str, float]]

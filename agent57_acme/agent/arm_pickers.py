@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent57_acme.agent.protocols import Episode
+from agent57_acme.agent.reports import Episode
 from agent57_acme.algorithm.bandit import SlidingWindowBandit
 from agent57_acme.config import Config
 

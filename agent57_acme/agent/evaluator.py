@@ -9,9 +9,9 @@ import numpy as np
 from agent57_acme.agent.actor import Actor, WeightSource
 from agent57_acme.agent.arm_pickers import make_arm_picker
 from agent57_acme.agent.behaviour import FixedBehaviour
-from agent57_acme.agent.protocols import Episode, Report
+from agent57_acme.agent.reports import Episode, Report
 from agent57_acme.agent.rollout import Rollout
-from agent57_acme.algorithm.networks import Networks
+from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.environments.batch import EnvironmentBatch
 
 Evaluation = dict[str, Any]

@@ -9,9 +9,9 @@ import numpy as np
 
 from agent57_acme.agent.rows import INPUTS, Outputs, RowLayout, join
 from agent57_acme.algorithm.acting import ActingState, act, initial_acting_state, renew
-from agent57_acme.algorithm.networks import Networks, Weights
-from agent57_acme.algorithm.steps import Tree, pack, unpack
+from agent57_acme.algorithm.agent_networks import Networks, Weights
 from agent57_acme.config import Config
+from agent57_acme.environments.steps import Tree, pack, unpack
 
 
 class OpenBlock(NamedTuple):

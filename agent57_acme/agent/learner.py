@@ -10,15 +10,15 @@ from typing import TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from agent57_acme.agent.protocols import Report, SampleSource
-from agent57_acme.agent.stopwatch import Stopwatch
-from agent57_acme.algorithm.intrinsic import Metrics
+from agent57_acme.agent.reports import Report
+from agent57_acme.algorithm.agent_networks import Networks, Weights
 from agent57_acme.algorithm.learning import LearnerState, initial_learner_state, update
-from agent57_acme.algorithm.networks import Networks, Weights
 from agent57_acme.algorithm.not_finite import check_learning
-from agent57_acme.errors import InputError
+from agent57_acme.environments.steps import Metrics
+from agent57_acme.replay.prefetch import device_sharding
+from agent57_acme.replay.protocols import SampleSource
+from agent57_acme.system.stopwatch import Stopwatch
 
 _CALLS_IN_FLIGHT = 2
 _CALLS_AVERAGED = 8
@@ -30,16 +30,6 @@ initial_state = jax.jit(  # It runs once, so optimising it would take longer tha
     initial_learner_state, static_argnums=0, compiler_options={"xla_backend_optimization_level": 0}
 )
 _copy = jax.jit(functools.partial(jax.tree.map, jnp.copy))
-
-
-def device_sharding(devices: int, *axes: str) -> NamedSharding | None:
-    """Spreads arrays over the first `devices`: split along "batch" if named, else replicated."""
-    if devices == 1:
-        return None
-    if devices > jax.local_device_count():
-        raise InputError(f"learner.devices is {devices}, but JAX sees {jax.local_device_count()}.")
-    mesh = Mesh(np.array(jax.local_devices()[:devices]), ("batch",))
-    return NamedSharding(mesh, PartitionSpec(*axes))
 
 
 class Learner:

@@ -10,9 +10,9 @@ import jax
 
 from agent57_acme.agent.actor import WeightSource
 from agent57_acme.agent.learner import Learner
-from agent57_acme.agent.protocols import Report
-from agent57_acme.agent.stopwatch import Stopwatch
-from agent57_acme.algorithm.networks import Weights
+from agent57_acme.agent.reports import Report
+from agent57_acme.algorithm.agent_networks import Weights
+from agent57_acme.system.stopwatch import Stopwatch
 
 _Result = TypeVar("_Result")
 

@@ -7,11 +7,11 @@ import jax
 import numpy as np
 
 from agent57_acme.agent.inference import OpenBlock
-from agent57_acme.agent.protocols import Block, BlockWriter
 from agent57_acme.agent.rows import RowLayout
+from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.algorithm.loss import first_priorities
-from agent57_acme.algorithm.networks import Networks
-from agent57_acme.algorithm.steps import Sequences, unpack
+from agent57_acme.environments.steps import Sequences, unpack
+from agent57_acme.replay.protocols import Block, BlockWriter
 
 
 class Recorder:

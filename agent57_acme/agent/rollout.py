@@ -6,10 +6,11 @@ import numpy as np
 
 from agent57_acme.agent.actor import Actor, WeightSource
 from agent57_acme.agent.behaviour import MetaController, Place
-from agent57_acme.agent.protocols import BlockWriter, Episode, node_name
+from agent57_acme.agent.reports import Episode, node_name
+from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.algorithm.bandit import History, restore_bandits
-from agent57_acme.algorithm.networks import Networks
 from agent57_acme.environments.batch import EnvironmentBatch
+from agent57_acme.replay.protocols import BlockWriter
 
 
 class Rollout:

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from agent57_acme.algorithm.steps import STEP_WIDTH, Array, Tree
+from agent57_acme.environments.steps import STEP_WIDTH, Array, Tree
 
 
 class Inputs(NamedTuple):

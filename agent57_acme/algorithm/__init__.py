@@ -1,1 +1,1 @@
-"""The mathematics: pure functions and Haiku modules, with no I/O."""
+"""The equations, as pure functions: returns, targets, the loss, arms, acting and learning."""

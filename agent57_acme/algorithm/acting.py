@@ -8,8 +8,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from agent57_acme.algorithm.intrinsic import Arrival, Metrics
-from agent57_acme.algorithm.networks import Networks, Weights
+from agent57_acme.algorithm.agent_networks import Networks, Weights
+from agent57_acme.algorithm.intrinsic import Arrival
 from agent57_acme.algorithm.policy import (
     beta_of,
     draw,
@@ -21,7 +21,7 @@ from agent57_acme.algorithm.policy import (
     pick,
 )
 from agent57_acme.algorithm.reward_scale import scale_rewards
-from agent57_acme.algorithm.steps import Step, Tree
+from agent57_acme.environments.steps import Metrics, Step, Tree
 
 
 class ActingState(NamedTuple):

@@ -5,9 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from agent57_acme.algorithm.steps import Step, Tree, is_transition
-
-Metrics = dict[str, jax.Array]
+from agent57_acme.environments.steps import Metrics, Step, Tree, is_transition
 
 
 class Arrival(NamedTuple):

@@ -7,15 +7,15 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from agent57_acme.algorithm.inputs import update_statistics
-from agent57_acme.algorithm.intrinsic import Metrics, Replayed, choose_transitions
+from agent57_acme.algorithm.agent_networks import Networks, Weights
+from agent57_acme.algorithm.intrinsic import Replayed, choose_transitions
 from agent57_acme.algorithm.loss import LossOutput, q_loss
-from agent57_acme.algorithm.networks import Networks, Weights
 from agent57_acme.algorithm.optimisers import clip_each_network, intrinsic_optimiser, q_optimiser
-from agent57_acme.algorithm.q_network import QParams
 from agent57_acme.algorithm.reward_scale import scale_rewards, update_reward_scale
-from agent57_acme.algorithm.steps import Sequences, Step, Tree, pack, unpack
 from agent57_acme.config.schema import LearnerConfig
+from agent57_acme.environments.steps import Metrics, Sequences, Step, Tree, pack, unpack
+from agent57_acme.networks.inputs import update_statistics
+from agent57_acme.networks.q_network import QParams
 
 
 class LearnerState(NamedTuple):

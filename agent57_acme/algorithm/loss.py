@@ -12,9 +12,9 @@ import jax
 import jax.numpy as jnp
 
 from agent57_acme.algorithm.policy import beta_of, gamma_of, mix_streams, pick
-from agent57_acme.algorithm.steps import Step, is_transition
 from agent57_acme.algorithm.targets import td_targets
 from agent57_acme.config import Config
+from agent57_acme.environments.steps import Step, is_transition
 
 _MIN_ERROR_SCALE = 0.01
 _MIN_PRIORITY = 1e-8  # Keeps every sequence possible to sample.

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import jax
 import numpy as np
 
-from agent57_acme.algorithm.checked_reward import CheckedReward
-from agent57_acme.algorithm.networks import Networks, Weights
-from agent57_acme.algorithm.plug_in import OWN_METRICS, PLUG_IN_LOSS
-from agent57_acme.algorithm.steps import Tree
-from agent57_acme.algorithm.torso import torso_code
+from agent57_acme.algorithm.agent_networks import Networks, Weights
+from agent57_acme.algorithm.novelty.checked_reward import CheckedReward
+from agent57_acme.environments.steps import Tree
+from agent57_acme.networks.plug_in import OWN_METRICS, PLUG_IN_LOSS
+from agent57_acme.networks.torso import torso_code
 
 
 def check_acting(

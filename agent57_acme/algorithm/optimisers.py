@@ -7,10 +7,9 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from agent57_acme.algorithm.intrinsic import Metrics
-from agent57_acme.algorithm.q_network import QParams
-from agent57_acme.algorithm.steps import Array, Tree
 from agent57_acme.config.schema import Config, LearnerConfig
+from agent57_acme.environments.steps import Array, Metrics, Tree
+from agent57_acme.networks.q_network import QParams
 
 _MUON_MIN_SIDE = 64  # Smaller matrices, such as the output layer, do better with Adam.
 

@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 
 from agent57_acme.algorithm.arms import betas, gammas
-from agent57_acme.algorithm.steps import Array
 from agent57_acme.config.schema import ArmsConfig
+from agent57_acme.environments.steps import Array
 
 _MIN_SPREAD = 1e-6  # A penalty must break a tie between equal values too.
 

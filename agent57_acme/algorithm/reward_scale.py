@@ -9,8 +9,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from agent57_acme.algorithm.steps import Step
 from agent57_acme.config import Config
+from agent57_acme.environments.steps import Step
 
 _EXTRINSIC_MEMORY = 1e4  # Rewards. Older ones are gradually forgotten.
 _INTRINSIC_MEMORY = 5e4

@@ -5,10 +5,10 @@ import jax
 import jax.numpy as jnp
 
 from agent57_acme.algorithm.policy import epsilon_greedy, mask_illegal, mix_streams, pick
-from agent57_acme.algorithm.rescaling import rescale, unrescale
 from agent57_acme.algorithm.returns import n_step_return, traced_return
-from agent57_acme.algorithm.steps import Step, is_transition
 from agent57_acme.config.schema import LearnerConfig
+from agent57_acme.environments.steps import Step, is_transition
+from agent57_acme.networks.rescaling import rescale, unrescale
 
 _WATKINS_TOLERANCE = 0.01
 

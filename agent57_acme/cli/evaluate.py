@@ -49,9 +49,9 @@ def run(arguments: argparse.Namespace) -> int:
     from rich.console import Console
     from rich.text import Text
 
-    from agent57_acme import machine
     from agent57_acme.evaluation.evaluate import Request, evaluate
     from agent57_acme.evaluation.text import to_text
+    from agent57_acme.system import machine
 
     request = Request(
         arguments.run_dir,

@@ -10,7 +10,7 @@ from typing import NoReturn
 import agent57_acme
 from agent57_acme.cli import config, evaluate, report, sweep, train
 from agent57_acme.errors import InputError, RunFailure
-from agent57_acme.threads import exit_despite_threads
+from agent57_acme.system.threads import exit_despite_threads
 
 # Each has `add_arguments` and `run`, and its help as its docstring.
 _COMMANDS = {"train": train, "eval": evaluate, "report": report, "sweep": sweep, "config": config}

@@ -64,9 +64,9 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.env is not None:
         overrides["env.name"] = arguments.env
 
-    from agent57_acme import training  # Imports JAX, which --help does not need.
-    from agent57_acme.cluster.file import load_cluster
-    from agent57_acme.runs.request import Request
+    from agent57_acme.training import start  # Imports JAX, which --help does not need.
+    from agent57_acme.training.cluster.file import load_cluster
+    from agent57_acme.training.request import Request
 
     cluster = load_cluster(arguments.cluster) if arguments.cluster else None
     if cluster and "actor.count" in overrides:
@@ -80,5 +80,5 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.trust_code,
         arguments.discard_replay,
     )
-    received = training.train(request, cluster).signal
+    received = start.train(request, cluster).signal
     return 128 + received if received else 0

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from dm_env import specs
 
-from agent57_acme.algorithm.spec import CODE_LIMIT, Categories, Spec, field_name, parts_by_path
+from agent57_acme.environments.spec import CODE_LIMIT, Categories, Spec, field_name, parts_by_path
 from agent57_acme.errors import InputError, RunFailure
 
 

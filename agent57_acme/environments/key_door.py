@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from agent57_acme.algorithm.spec import Categories
+from agent57_acme.environments.spec import Categories
 from agent57_acme.environments.task import Task, moved
 
 

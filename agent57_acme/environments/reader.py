@@ -8,9 +8,16 @@ import jax
 import numpy as np
 from dm_env import specs
 
-from agent57_acme.algorithm.spec import Categories, Path, Spec, field_name, parts_by_path, unusable
 from agent57_acme.config.schema import EnvConfig
-from agent57_acme.environments.actions import are_flags
+from agent57_acme.environments.adapters.actions import are_flags
+from agent57_acme.environments.spec import (
+    Categories,
+    Path,
+    Spec,
+    field_name,
+    parts_by_path,
+    unusable,
+)
 
 MAX_REWARD = 1e15  # Squared errors stay within float32.
 _FIRST, _LAST = int(dm_env.StepType.FIRST), int(dm_env.StepType.LAST)

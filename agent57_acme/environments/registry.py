@@ -8,31 +8,31 @@ import gymnasium
 from agent57_acme.config.fields import Kind
 from agent57_acme.config.loading import load_config, preset_names, replace
 from agent57_acme.config.schema import Config, EnvConfig
-from agent57_acme.environments.atari_variation import AtariVariation
-from agent57_acme.environments.batch import BatchFactory
-from agent57_acme.environments.disco_maze import DiscoMaze
-from agent57_acme.environments.games import (
-    all_games,
-    find_game,
-    is_atari,
-    needs_two_players,
-    ram_game,
-)
-from agent57_acme.environments.key_door import KeyDoor
-from agent57_acme.environments.mirrored_atari import training_batch
-from agent57_acme.environments.placement import PlacedBatches
-from agent57_acme.environments.python_batch import Make, with_seed
-from agent57_acme.environments.random_coin import RandomCoin
-from agent57_acme.environments.slalom import Slalom
-from agent57_acme.environments.suites import (
+from agent57_acme.environments.adapters.placement import PlacedBatches
+from agent57_acme.environments.adapters.python_batch import Make, with_seed
+from agent57_acme.environments.adapters.suites import (
     gymnasium_maker,
     make_bsuite,
     make_gymnax,
     package_of,
     stock_settings,
 )
+from agent57_acme.environments.atari.games import (
+    all_games,
+    find_game,
+    is_atari,
+    needs_two_players,
+    ram_game,
+)
+from agent57_acme.environments.atari.mirrored import training_batch
+from agent57_acme.environments.atari.variation import AtariVariation
+from agent57_acme.environments.batch import BatchFactory
+from agent57_acme.environments.disco_maze import DiscoMaze
+from agent57_acme.environments.key_door import KeyDoor
+from agent57_acme.environments.random_coin import RandomCoin
+from agent57_acme.environments.slalom import Slalom
 from agent57_acme.errors import InputError, nearest
-from agent57_acme.importing import import_function
+from agent57_acme.system.importing import import_function
 
 TASKS: dict[str, Callable[..., object]] = {
     "random_coin": RandomCoin,

@@ -3,8 +3,8 @@
 import numpy as np
 from dm_env import specs
 
-from agent57_acme.algorithm.spec import Categories
-from agent57_acme.algorithm.steps import Tree
+from agent57_acme.environments.spec import Categories
+from agent57_acme.environments.steps import Tree
 from agent57_acme.environments.task import Task
 
 _COLUMNS = 5

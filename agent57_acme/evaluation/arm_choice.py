@@ -10,7 +10,7 @@ from agent57_acme.agent.actor import Actor
 from agent57_acme.agent.behaviour import FixedBehaviour
 from agent57_acme.agent.rollout import Rollout
 from agent57_acme.agent.seeds import node_seeds
-from agent57_acme.algorithm.networks import Networks, Weights
+from agent57_acme.algorithm.agent_networks import Networks, Weights
 from agent57_acme.config import Config
 from agent57_acme.environments.batch import BatchFactory
 from agent57_acme.runs.checkpoints import Progress

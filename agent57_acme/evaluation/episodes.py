@@ -10,11 +10,11 @@ import numpy as np
 from agent57_acme.agent.actor import Actor
 from agent57_acme.agent.evaluator import Evaluation, Evaluator
 from agent57_acme.agent.seeds import node_seeds
-from agent57_acme.algorithm.networks import Networks, Weights
+from agent57_acme.algorithm.agent_networks import Networks, Weights
 from agent57_acme.environments.batch import EnvironmentBatch
-from agent57_acme.evaluation.cameras import filmed_batch, plain_batches
-from agent57_acme.evaluation.film import Film
-from agent57_acme.evaluation.video_file import AddFrame
+from agent57_acme.evaluation.video.cameras import filmed_batch, plain_batches
+from agent57_acme.evaluation.video.encoding import AddFrame
+from agent57_acme.evaluation.video.film import Film
 
 MAX_BATCH = 32
 _STEPS_BETWEEN_NEWS = 100

@@ -6,21 +6,21 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from agent57_acme.algorithm.networks import Networks
-from agent57_acme.algorithm.spec import Spec
+from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.config import Config
+from agent57_acme.environments.spec import Spec
 from agent57_acme.errors import InputError
 from agent57_acme.evaluation.arm_choice import compare_arms
-from agent57_acme.evaluation.cameras import filmed_batch, plain_batches
 from agent57_acme.evaluation.episodes import Player
 from agent57_acme.evaluation.protocol import describe_protocol, evaluation_config
 from agent57_acme.evaluation.saved_run import matching_spec
 from agent57_acme.evaluation.scores import score_arm
-from agent57_acme.evaluation.video_file import check_video_path, open_video
+from agent57_acme.evaluation.video.cameras import filmed_batch, plain_batches
+from agent57_acme.evaluation.video.encoding import check_video_path, open_video
 from agent57_acme.runs.arrays import fill_tree
 from agent57_acme.runs.directory import RunDirectory
-from agent57_acme.runs.display import forget_warnings
 from agent57_acme.runs.user_code import require_trust
+from agent57_acme.system.terminal import forget_warnings
 
 MAX_EPISODES = 1_000_000
 

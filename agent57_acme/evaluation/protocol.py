@@ -6,7 +6,7 @@ from typing import Any
 
 from agent57_acme.config import Config, load_config
 from agent57_acme.config.loading import replace
-from agent57_acme.environments.games import is_atari
+from agent57_acme.environments.atari.games import is_atari
 from agent57_acme.environments.registry import with_canonical_name
 from agent57_acme.errors import InputError
 

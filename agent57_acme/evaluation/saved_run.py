@@ -1,7 +1,7 @@
 """Checks that an environment fits the one that a run trained on."""
 
-from agent57_acme.algorithm.spec import Spec, field_name, parts_by_path, unusable
 from agent57_acme.config import Config
+from agent57_acme.environments.spec import Spec, field_name, parts_by_path, unusable
 from agent57_acme.runs.spec_file import continued_spec
 
 

@@ -9,8 +9,7 @@ from scipy import special
 from agent57_acme.agent.evaluator import Evaluation
 from agent57_acme.algorithm import arms
 from agent57_acme.config import Config
-from agent57_acme.environments.games import human_normalised
-from agent57_acme.runs.monitor import has_human_score
+from agent57_acme.environments.atari.games import has_human_score, human_normalised
 
 CONFIDENCE = 0.95
 

@@ -1,1 +1,1 @@
-"""The replay protocols of `agent.protocols`, on Reverb and in device memory."""
+"""Replay on Reverb and in device memory, behind the interfaces in `protocols`."""

@@ -13,11 +13,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from agent57_acme.agent.protocols import Block, Sample
-from agent57_acme.algorithm.networks import Networks
-from agent57_acme.algorithm.steps import Array, Sequences
+from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.config import Config
+from agent57_acme.environments.steps import Array, Sequences
 from agent57_acme.replay.layout import block_shapes
+from agent57_acme.replay.protocols import Block, Sample
 
 Submit = Callable[..., object]  # Given a function and its arguments, it makes or queues the call.
 

@@ -8,7 +8,7 @@ import numpy as np
 import safetensors.numpy
 import zstandard
 
-from agent57_acme.algorithm.steps import Sequences
+from agent57_acme.environments.steps import Sequences
 from agent57_acme.replay.device import DeviceReplay, Segment
 from agent57_acme.replay.layout import count_bytes
 

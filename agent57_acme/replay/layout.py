@@ -5,9 +5,9 @@ import math
 import jax
 import numpy as np
 
-from agent57_acme.algorithm.networks import Networks
-from agent57_acme.algorithm.steps import STEP_WIDTH, Sequences, Tree
-from agent57_acme.environments.games import is_atari
+from agent57_acme.algorithm.agent_networks import Networks
+from agent57_acme.environments.atari.games import is_atari
+from agent57_acme.environments.steps import STEP_WIDTH, Sequences, Tree
 
 _ATARI_COMPRESSION = 0.18  # Of frames in Reverb or on disk; most games do better.
 

@@ -8,14 +8,25 @@ from typing import TypeVar
 
 import jax
 import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from agent57_acme.agent.learner import device_sharding
-from agent57_acme.agent.protocols import Sample
-from agent57_acme.algorithm.steps import Array
-from agent57_acme.threads import BackgroundThread
+from agent57_acme.environments.steps import Array
+from agent57_acme.errors import InputError
+from agent57_acme.replay.protocols import Sample
+from agent57_acme.system.threads import BackgroundThread
 
 _WAIT_SECONDS = 0.1
 _Item = TypeVar("_Item")
+
+
+def device_sharding(devices: int, *axes: str) -> NamedSharding | None:
+    """Spreads arrays over the first `devices`: split along "batch" if named, else replicated."""
+    if devices == 1:
+        return None
+    if devices > jax.local_device_count():
+        raise InputError(f"learner.devices is {devices}, but JAX sees {jax.local_device_count()}.")
+    mesh = Mesh(np.array(jax.local_devices()[:devices]), ("batch",))
+    return NamedSharding(mesh, PartitionSpec(*axes))
 
 
 class PrefetchingSource:

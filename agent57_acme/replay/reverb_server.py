@@ -17,7 +17,7 @@ from pathlib import Path
 import psutil
 import reverb
 
-from agent57_acme import sockets
+from agent57_acme.system import sockets
 
 _SO_ATTACH_FILTER, _SO_ATTACH_REUSEPORT_CBPF, _EPOLL_CTL_ADD = 26, 51, 1  # From Linux's headers.
 _RETURN_ZERO = struct.pack("HBBI", 0x06, 0, 0, 0)  # A whole BPF program.

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import reverb
 
-from agent57_acme.agent.protocols import Sample
 from agent57_acme.config import Config
 from agent57_acme.replay.prefetch import PrefetchingSource
+from agent57_acme.replay.protocols import Sample
 from agent57_acme.replay.reverb_table import REPLAY_TABLE
 
 

@@ -12,10 +12,10 @@ import jax
 import numpy as np
 import reverb
 
-from agent57_acme.agent.protocols import Block, Sample
-from agent57_acme.agent.stopwatch import Stopwatch
-from agent57_acme.algorithm.steps import Sequences
 from agent57_acme.config import Config
+from agent57_acme.environments.steps import Sequences
+from agent57_acme.replay.protocols import Block, Sample
+from agent57_acme.system.stopwatch import Stopwatch
 
 REPLAY_TABLE = "replay"
 _FLUSH_TIMEOUT_MS = 100

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from agent57_acme.environments.games import human_normalised, published_scores
+from agent57_acme.environments.atari.games import human_normalised, published_scores
 from agent57_acme.report.document import MISSING, Table
 from agent57_acme.report.scoring import Result, by_group
 from agent57_acme.report.tables import PUBLISHED, SOURCE, caveats, marks, span

@@ -130,7 +130,7 @@ def _value_limit(run: RunLog, stream: str) -> float:
     intrinsic = horizon * max(1, largest("intrinsic_reward"))  # The learner may standardise it.
     mixed = extrinsic + run.config.arms.beta_max * intrinsic
     limit = _VALUE_MARGIN * {"extrinsic": extrinsic, "intrinsic": intrinsic, "mixed": mixed}[stream]
-    return math.sqrt(limit) + limit / 1000  # Just above h(limit), of algorithm/rescaling.py.
+    return math.sqrt(limit) + limit / 1000  # Just above h(limit), of networks/rescaling.py.
 
 
 def _logged(run: RunLog, key: str) -> np.ndarray:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from agent57_acme.config import Config
-from agent57_acme.environments.games import find_game, has_published_scores, published_scores
+from agent57_acme.environments.atari.games import find_game, has_published_scores, published_scores
 from agent57_acme.errors import InputError
 from agent57_acme.report import rows
 from agent57_acme.report.damage import EVALUATIONS, TRAINING, damaged_logs, lost_final_evaluation

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from agent57_acme.environments.games import human_normalised
+from agent57_acme.environments.atari.games import human_normalised
 from agent57_acme.report.grouping import collect, environment_labels, group_labels
 from agent57_acme.report.loading import RunLog
 from agent57_acme.report.rows import Row, episode_info, number

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from agent57_acme.config import Config
-from agent57_acme.environments.games import published_scores
+from agent57_acme.environments.atari.games import published_scores
 from agent57_acme.report.document import MISSING, Table, counted, format_number
 from agent57_acme.report.grouping import agent_settings, collect, differing
 from agent57_acme.report.scoring import MARKS, Result, by_group

@@ -1,1 +1,1 @@
-"""The run directory and what goes into it."""
+"""The run directory: settings, checkpoints, saved replay and a saved policy."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import jax
 import numpy as np
 
-from agent57_acme.algorithm.steps import Tree
+from agent57_acme.environments.steps import Tree
 from agent57_acme.errors import InputError
 
 

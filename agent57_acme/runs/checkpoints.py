@@ -18,13 +18,12 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from agent57_acme.algorithm.agent_networks import Networks, Weights
 from agent57_acme.algorithm.bandit import History
 from agent57_acme.algorithm.learning import LearnerState, learner_shapes
-from agent57_acme.algorithm.networks import Networks, Weights
-from agent57_acme.algorithm.steps import Tree
+from agent57_acme.environments.steps import Tree
 from agent57_acme.errors import InputError
 from agent57_acme.runs.arrays import fill_tree, name_arrays
-from agent57_acme.runs.display import warn
 from agent57_acme.runs.files import (
     Shelf,
     set_aside,
@@ -34,6 +33,7 @@ from agent57_acme.runs.files import (
     writing,
 )
 from agent57_acme.runs.formats import UNKNOWN_RUN, seal, unseal, upgrade_progress
+from agent57_acme.system.terminal import warn
 
 _WEIGHTS, _LEARNER = "weights.safetensors", "learner.safetensors"
 _PROGRESS, _BANDITS, BEST = "progress.json", "bandits.json", "best.safetensors"

@@ -9,14 +9,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TextIO
 
-from agent57_acme.algorithm.spec import Spec
 from agent57_acme.config import Config, load_config
 from agent57_acme.config.rendering import as_saved, to_toml
+from agent57_acme.environments.spec import Spec
 from agent57_acme.errors import InputError
 from agent57_acme.runs import record as records
 from agent57_acme.runs.changes import changes
 from agent57_acme.runs.checkpoints import BEST, Checkpoints
-from agent57_acme.runs.display import say, warn
 from agent57_acme.runs.files import (
     Shelf,
     append_line,
@@ -31,6 +30,7 @@ from agent57_acme.runs.record import Origin, Record
 from agent57_acme.runs.saved_replay import SavedReplay, replay_folder
 from agent57_acme.runs.spec_file import continued_spec, spec_from_json, spec_to_json
 from agent57_acme.runs.user_code import PLUG_INS, changed_modules, code_digests, sign_plug_ins
+from agent57_acme.system.terminal import say, warn
 
 RowCallback = Callable[[dict[str, Any]], object]
 

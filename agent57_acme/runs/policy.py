@@ -5,12 +5,12 @@ import os
 
 import numpy as np
 
-from agent57_acme.agent.lone_actor import SavedPolicy
-from agent57_acme.algorithm.networks import Networks
+from agent57_acme.agent.single_actor import SavedPolicy
+from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.errors import InputError
 from agent57_acme.runs.directory import RunDirectory
-from agent57_acme.runs.display import forget_warnings
 from agent57_acme.runs.user_code import require_trust
+from agent57_acme.system.terminal import forget_warnings
 
 
 def load_policy(

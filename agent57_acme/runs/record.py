@@ -19,8 +19,8 @@ from agent57_acme.config import Config, load_config
 from agent57_acme.config.loading import read_toml
 from agent57_acme.errors import InputError
 from agent57_acme.runs import formats
-from agent57_acme.runs.display import warn
 from agent57_acme.runs.files import read_object, write_json
+from agent57_acme.system.terminal import warn
 
 RECORD, SUMMARY, SETTINGS, SPEC = "run.json", "summary.json", "config.toml", "spec.json"
 IDENTITY = ("run_ids", "path_digest", "replay_key")

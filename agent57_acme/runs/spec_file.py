@@ -6,8 +6,8 @@ from typing import Any
 
 from dm_env import specs
 
-from agent57_acme.algorithm.spec import Categories, Frames, Spec, map_parts, parts_by_path
-from agent57_acme.algorithm.steps import Tree
+from agent57_acme.environments.spec import Categories, Frames, Spec, map_parts, parts_by_path
+from agent57_acme.environments.steps import Tree
 
 
 def spec_to_json(spec: Spec) -> dict[str, Any]:

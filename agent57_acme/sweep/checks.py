@@ -3,24 +3,24 @@
 import dataclasses
 from typing import Any
 
-from agent57_acme import machine
-from agent57_acme.algorithm.networks import Networks
-from agent57_acme.children import call_in_child
+from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.config import Config, load_config
 from agent57_acme.config.fields import Kind
 from agent57_acme.config.loading import replace
 from agent57_acme.config.schema import settings_of
+from agent57_acme.environments.atari.games import is_atari
 from agent57_acme.environments.batch import probe_spec
-from agent57_acme.environments.games import is_atari
 from agent57_acme.environments.registry import batch_factory
 from agent57_acme.errors import InputError
 from agent57_acme.runs import formats
 from agent57_acme.runs.changes import Change, changes
 from agent57_acme.runs.directory import RunDirectory
-from agent57_acme.runs.display import say
 from agent57_acme.runs.files import read_object
 from agent57_acme.runs.user_code import PLUG_INS, changed_modules
 from agent57_acme.sweep.grid import Run, blaming
+from agent57_acme.system import machine
+from agent57_acme.system.children import call_in_child
+from agent57_acme.system.terminal import say
 
 _NO_EFFECT_ON_RESULTS, _FITTED_WHEN_ZERO = settings_of(Kind.BOOKKEEPING), settings_of(Kind.FITTED)
 

@@ -12,9 +12,9 @@ import sys
 import time
 from pathlib import Path
 
-from agent57_acme.runs.display import say
-from agent57_acme.signals import noting_signals
 from agent57_acme.sweep.process import POLL_SECONDS, Training
+from agent57_acme.system.signals import noting_signals
+from agent57_acme.system.terminal import say
 
 # What sbatch must be told. launch/train.sbatch says the same.
 SBATCH_OPTIONS = ["--requeue", "--signal=B:USR1@120", "--open-mode=append"]

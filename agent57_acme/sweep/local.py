@@ -7,12 +7,12 @@ import signal
 import time
 from pathlib import Path
 
-from agent57_acme import machine
 from agent57_acme.errors import RunFailure
-from agent57_acme.runs.display import say
-from agent57_acme.signals import noting_signals
 from agent57_acme.sweep.grid import Run
 from agent57_acme.sweep.process import POLL_SECONDS, Training, write_settings
+from agent57_acme.system import machine
+from agent57_acme.system.signals import noting_signals
+from agent57_acme.system.terminal import say
 
 _STOPPED = {128 + number for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)}
 

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
-from agent57_acme.children import Child
 from agent57_acme.config.rendering import to_toml
 from agent57_acme.errors import InputError, RunFailure
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.files import write_atomically, write_json
 from agent57_acme.sweep.grid import Run
+from agent57_acme.system.children import Child
 
 POLL_SECONDS = 0.1
 _SAVE_SECONDS = 90.0  # Three times what a save may take.

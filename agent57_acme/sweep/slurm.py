@@ -9,12 +9,12 @@ from collections.abc import Collection
 from pathlib import Path
 
 from agent57_acme.errors import InputError
-from agent57_acme.runs.display import say
 from agent57_acme.runs.files import write_atomically
 from agent57_acme.sweep import job
 from agent57_acme.sweep.file import Slurm
 from agent57_acme.sweep.grid import Run
 from agent57_acme.sweep.process import write_settings
+from agent57_acme.system.terminal import say
 
 
 class Arrays:

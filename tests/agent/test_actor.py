@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from helpers import BlockList, Play, debug_networks, quick_jit, random_weights
 
-from agent57_acme.agent.lone_actor import LoneActor
 from agent57_acme.agent.rollout import make_training_actor
+from agent57_acme.agent.single_actor import LoneActor
 from agent57_acme.algorithm.intrinsic import IntrinsicReward
 from agent57_acme.algorithm.learning import revised_rewards, sequence_loss
-from agent57_acme.algorithm.steps import Sequences, columns
 from agent57_acme.environments.random_coin import RandomCoin
+from agent57_acme.environments.steps import Sequences, columns
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ from helpers import debug_config
 
 from agent57_acme.agent.behaviour import MetaController, Place
 from agent57_acme.agent.pacing import Pacer
-from agent57_acme.agent.protocols import Episode
+from agent57_acme.agent.reports import Episode
 from agent57_acme.agent.seeds import node_seeds
 
 ALONE = Place(0, 1)

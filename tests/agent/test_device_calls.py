@@ -6,9 +6,9 @@ import pytest
 from helpers import Play, assert_trees_close, debug_networks, make_environments, random_weights
 
 from agent57_acme.agent import inference
-from agent57_acme.agent.lone_actor import make_evaluation_actor
+from agent57_acme.agent.device_learner import DeviceLearner
+from agent57_acme.agent.single_actor import make_evaluation_actor
 from agent57_acme.replay.device import DeviceReplay
-from agent57_acme.replay.device_learner import DeviceLearner
 
 
 def values_of(networks, timestep):

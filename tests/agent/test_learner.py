@@ -8,9 +8,10 @@ from helpers import (
     random_sequences,
 )
 
-from agent57_acme.agent.learner import Learner, device_sharding
-from agent57_acme.agent.protocols import Sample
-from agent57_acme.algorithm.steps import columns
+from agent57_acme.agent.learner import Learner
+from agent57_acme.environments.steps import columns
+from agent57_acme.replay.prefetch import device_sharding
+from agent57_acme.replay.protocols import Sample
 
 # The last two make the loss depend on the whole batch, which a split over devices must respect.
 SETTINGS = {

@@ -7,7 +7,7 @@ from dm_env import specs
 from helpers import Play, debug_networks
 
 from agent57_acme.agent.learner import Learner
-from agent57_acme.algorithm.steps import columns
+from agent57_acme.environments.steps import columns
 from agent57_acme.replay.device import DeviceReplay
 
 

@@ -11,13 +11,13 @@ from dm_env import specs
 from helpers import quick_jit
 
 import agent57_acme as a57
-from agent57_acme.algorithm import bonuses
-from agent57_acme.algorithm.bonuses.e3b import E3B, elliptical_bonus
-from agent57_acme.algorithm.bonuses.icm import ICM
-from agent57_acme.algorithm.bonuses.noveld import NovelD, fingerprint
+from agent57_acme.algorithm import novelty
+from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.algorithm.intrinsic import Arrival, Transitions
-from agent57_acme.algorithm.networks import Networks
-from agent57_acme.algorithm.spec import Spec
+from agent57_acme.algorithm.novelty.e3b import E3B, elliptical_bonus
+from agent57_acme.algorithm.novelty.icm import ICM
+from agent57_acme.algorithm.novelty.noveld import NovelD, fingerprint
+from agent57_acme.environments.spec import Spec
 
 SPEC = Spec(specs.Array((2,), np.float32), specs.DiscreteArray(2))
 CONFIG = a57.load_config("debug")
@@ -149,8 +149,9 @@ def test_the_embedding_learns_to_tell_the_action(kind):
     assert accuracy[-1] == pytest.approx(1)
 
 
-@pytest.mark.parametrize("path", sorted(Path(bonuses.__file__).parent.glob("[a-z]*.py")))
-def test_a_bonus_imports_only_public_names_and_types(path):
+@pytest.mark.parametrize("name", ["e3b", "noveld", "icm"])
+def test_a_bonus_imports_only_public_names_and_types(name):
+    path = Path(novelty.__file__).with_name(f"{name}.py")
     nodes = [n for n in ast.walk(ast.parse(path.read_text())) if isinstance(n, ast.ImportFrom)]
     names = {a.name for n in nodes if n.module.startswith("agent57_acme") for a in n.names}
     assert "IntrinsicReward" in names

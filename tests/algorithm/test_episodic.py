@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from helpers import GOLDEN, eager_and_jit, quick_jit
 
-from agent57_acme.algorithm.episodic import empty_memory, episodic_reward
+from agent57_acme.algorithm.novelty.episodic import empty_memory, episodic_reward
 
 
 def rewards(embeddings, first, capacity, neighbours=10, memory=None):

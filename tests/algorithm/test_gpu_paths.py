@@ -6,11 +6,11 @@ import pytest
 from dm_env import specs
 from helpers import debug_config, quick_jit, random_like, random_steps
 
-from agent57_acme.algorithm.episodic import empty_memory, episodic_reward
+from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.algorithm.learning import sequence_loss
-from agent57_acme.algorithm.networks import Networks
-from agent57_acme.algorithm.spec import Spec
-from agent57_acme.algorithm.steps import Sequences
+from agent57_acme.algorithm.novelty.episodic import empty_memory, episodic_reward
+from agent57_acme.environments.spec import Spec
+from agent57_acme.environments.steps import Sequences
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from agent57_acme.algorithm.intrinsic import choose_transitions
 from agent57_acme.algorithm.learning import initial_learner_state, sequence_loss, update
 from agent57_acme.algorithm.loss import q_loss
 from agent57_acme.algorithm.optimisers import clip_each_network, learning_rate
-from agent57_acme.algorithm.steps import columns, unpack
+from agent57_acme.environments.steps import columns, unpack
 
 UNIFORM = np.ones(4, np.float32)
 

@@ -3,8 +3,8 @@ import pytest
 from dm_env import specs
 from helpers import debug_config, make_environments
 
-from agent57_acme.algorithm.networks import Networks
-from agent57_acme.algorithm.spec import Spec
+from agent57_acme.algorithm.agent_networks import Networks
+from agent57_acme.environments.spec import Spec
 
 
 @pytest.mark.parametrize("newest", [True, False])
@@ -31,7 +31,7 @@ def test_novelty_sees_what_an_emulator_with_no_stack_shows(newest):
     [
         (64, np.uint8, "ngu"),
         (84, np.float32, "ngu"),
-        (84, np.uint8, "agent57_acme.algorithm.rnd:RandomDistillation"),
+        (84, np.uint8, "agent57_acme.algorithm.novelty.rnd:RandomDistillation"),
     ],
 )
 def test_other_images_and_plug_ins_keep_every_channel(side, dtype, reward):

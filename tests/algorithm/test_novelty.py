@@ -7,7 +7,7 @@ import pytest
 from helpers import assert_trees_close, debug_networks, quick_jit, random_like, random_weights
 
 from agent57_acme.algorithm.intrinsic import Transitions
-from agent57_acme.algorithm.rnd import RandomDistillation
+from agent57_acme.algorithm.novelty.rnd import RandomDistillation
 
 MOVES = 0.5 * np.eye(4, dtype=np.float32)
 RND, NGU = debug_networks("rnd"), debug_networks("ngu")

@@ -20,11 +20,11 @@ from helpers import (
 )
 
 import agent57_acme as a57
+from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.algorithm.learning import initial_learner_state, update
-from agent57_acme.algorithm.networks import Networks
 from agent57_acme.algorithm.not_finite import check_learning
-from agent57_acme.algorithm.plug_in import OWN_METRICS
-from agent57_acme.algorithm.steps import columns
+from agent57_acme.environments.steps import columns
+from agent57_acme.networks.plug_in import OWN_METRICS
 
 KEY = jax.random.PRNGKey(0)
 CURRENT = {}

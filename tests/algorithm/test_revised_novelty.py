@@ -14,7 +14,7 @@ from helpers import (
 )
 
 from agent57_acme.algorithm.learning import initial_learner_state, revised_rewards, update
-from agent57_acme.algorithm.steps import Sequences, columns
+from agent57_acme.environments.steps import Sequences, columns
 
 
 @pytest.mark.parametrize("algorithm", ["ngu", "rnd"])

@@ -6,9 +6,9 @@ import pytest
 from ale_py import roms
 
 from agent57_acme.config.schema import EnvConfig
-from agent57_acme.environments.atari import AtariBatch, make_emulator
-from agent57_acme.environments.games import published_scores
-from agent57_acme.environments.score_wraps import SCORE_MODULUS, unwrap
+from agent57_acme.environments.atari.games import published_scores
+from agent57_acme.environments.atari.score_wraps import SCORE_MODULUS, unwrap
+from agent57_acme.environments.atari.vector import AtariBatch, make_emulator
 
 FIRST, MID, LAST = range(3)
 NOOP, FIRE, LEFT = 0, 1, 4

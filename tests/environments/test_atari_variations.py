@@ -7,11 +7,11 @@ import psutil
 import pytest
 from stepping import open_batch, play, step
 
-from agent57_acme.algorithm.spec import is_atari_stack
 from agent57_acme.config import load_config
 from agent57_acme.config.schema import EnvConfig
+from agent57_acme.environments.spec import is_atari_stack
 from agent57_acme.errors import InputError
-from agent57_acme.evaluation.cameras import filmed_batch
+from agent57_acme.evaluation.video.cameras import filmed_batch
 
 
 @pytest.mark.parametrize("side", [84, 42])

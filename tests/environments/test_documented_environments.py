@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from stepping import open_batch, play
 
-from agent57_acme.algorithm.networks import Networks
+from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.config import load_config
 from agent57_acme.config.loading import parse_override
 from agent57_acme.environments.registry import batch_factory, for_new_run
-from agent57_acme.evaluation.cameras import filmed_batch
+from agent57_acme.evaluation.video.cameras import filmed_batch
 
 DOCS = Path(__file__).parents[2] / "docs"
 COMMANDS = re.findall(r"agent57 train --env ([^`#\n]+)", (DOCS / "environments.md").read_text())

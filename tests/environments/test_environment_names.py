@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from agent57_acme.config import load_config
-from agent57_acme.environments.games import human_normalised, published_scores
+from agent57_acme.environments.atari.games import human_normalised, published_scores
 from agent57_acme.environments.registry import (
     batch_factory,
     for_new_run,

@@ -4,7 +4,7 @@ import pytest
 from dm_env import specs
 
 from agent57_acme.config.schema import EnvConfig
-from agent57_acme.environments.python_batch import PythonBatch
+from agent57_acme.environments.adapters.python_batch import PythonBatch
 from agent57_acme.errors import InputError
 
 

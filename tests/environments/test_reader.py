@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from dm_env import specs
 
-from agent57_acme.algorithm.spec import make_spec
 from agent57_acme.config.schema import EnvConfig
 from agent57_acme.environments.reader import TimestepReader
+from agent57_acme.environments.spec import make_spec
 from agent57_acme.errors import InputError
 
 SPEC = {

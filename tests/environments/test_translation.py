@@ -11,12 +11,12 @@ from gymnasium import spaces
 from stepping import open_batch, play, step
 
 import agent57_acme as a57
-from agent57_acme.algorithm.spec import Categories, Frames, Spec
 from agent57_acme.config.schema import EnvConfig
+from agent57_acme.environments.adapters.text import encode_text
 from agent57_acme.environments.batch import probe
 from agent57_acme.environments.key_door import KeyDoor
 from agent57_acme.environments.registry import batch_factory
-from agent57_acme.environments.text import encode_text
+from agent57_acme.environments.spec import Categories, Frames, Spec
 from agent57_acme.errors import InputError
 
 THREE = spaces.Discrete(3)

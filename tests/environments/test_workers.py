@@ -11,11 +11,11 @@ import pytest
 from stepping import assert_same, open_batch, play, step
 
 from agent57_acme.config.schema import EnvConfig
+from agent57_acme.environments.adapters.workers import WorkerError
 from agent57_acme.environments.batch import probe_spec
 from agent57_acme.environments.key_door import KeyDoor
 from agent57_acme.environments.random_coin import RandomCoin
 from agent57_acme.environments.registry import batch_factory
-from agent57_acme.environments.workers import WorkerError
 from agent57_acme.errors import InputError
 
 
@@ -119,7 +119,8 @@ class SlowDoor(KeyDoor):
 def test_by_default_only_a_slow_environment_gets_workers(monkeypatch, name, threads, workers):
     started = []
     monkeypatch.setattr(
-        "agent57_acme.environments.placement.WorkerBatch", lambda *given: started.append(given[-1])
+        "agent57_acme.environments.adapters.placement.WorkerBatch",
+        lambda *given: started.append(given[-1]),
     )
     batch_factory(EnvConfig(name=name))(16, 0, threads)
     assert sum(started) == workers

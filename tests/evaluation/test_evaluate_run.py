@@ -14,10 +14,11 @@ from helpers import assert_trees_close, debug_networks, random_weights
 from agent57_acme.algorithm.learning import learner_shapes
 from agent57_acme.config import load_config
 from agent57_acme.errors import InputError
-from agent57_acme.evaluation import episodes, film
-from agent57_acme.evaluation.cameras import filmed_batch, to_colour
+from agent57_acme.evaluation import episodes
 from agent57_acme.evaluation.evaluate import Request, evaluate
 from agent57_acme.evaluation.text import to_text
+from agent57_acme.evaluation.video import film
+from agent57_acme.evaluation.video.cameras import filmed_batch, to_colour
 from agent57_acme.runs.checkpoints import Progress
 from agent57_acme.runs.directory import RunDirectory
 

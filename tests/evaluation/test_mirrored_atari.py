@@ -5,7 +5,7 @@ import pytest
 from ale_py.vector_env import AtariVectorEnv
 
 from agent57_acme.config.schema import EnvConfig
-from agent57_acme.environments.mirrored_atari import MirroredAtariBatch
+from agent57_acme.environments.atari.mirrored import MirroredAtariBatch
 from agent57_acme.errors import RunFailure
 
 NOOP, LEFT = 0, 4

@@ -13,12 +13,12 @@ from dm_env import specs
 from helpers import Play, debug_config, debug_networks, quick_jit, random_weights
 
 from agent57_acme import compat
-from agent57_acme.agent.protocols import Block
-from agent57_acme.algorithm.networks import Networks
-from agent57_acme.algorithm.spec import Spec
-from agent57_acme.algorithm.steps import STEP_WIDTH, Sequences, columns, unpack
+from agent57_acme.algorithm.agent_networks import Networks
+from agent57_acme.environments.spec import Spec
+from agent57_acme.environments.steps import STEP_WIDTH, Sequences, columns, unpack
 from agent57_acme.replay.device import DeviceReplay, ring_rows
 from agent57_acme.replay.device_files import read_device_replay, write_device_replay
+from agent57_acme.replay.protocols import Block
 
 BLOCK = 4
 PATIENCE = 60  # Seconds after which a wait is taken to be endless.

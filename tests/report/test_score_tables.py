@@ -3,7 +3,7 @@ import pytest
 import scipy.stats
 from fake_runs import evaluation, results_of, tables_of, write_run
 
-from agent57_acme.environments.games import published_scores
+from agent57_acme.environments.atari.games import published_scores
 from agent57_acme.report.aggregates import aggregate, interquartile_mean, intervals
 
 

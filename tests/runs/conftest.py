@@ -4,11 +4,11 @@ import pytest
 from tiny_runs import copy_of, train_tiny
 
 import agent57_acme as a57
-from agent57_acme import machine
-from agent57_acme.algorithm.networks import Networks
-from agent57_acme.evaluation import final
+from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.runs import checkpoints
-from agent57_acme.runs.display import forget_warnings
+from agent57_acme.system import machine
+from agent57_acme.system.terminal import forget_warnings
+from agent57_acme.training import final_evaluation as final
 
 _weight_shapes = functools.cache(Networks.weight_shapes)
 _learner_shapes = functools.cache(checkpoints.learner_shapes)

@@ -11,9 +11,9 @@ import jax
 import numpy as np
 
 import agent57_acme as a57
+from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.algorithm.learning import update
-from agent57_acme.algorithm.networks import Networks
-from agent57_acme.algorithm.steps import STEP_WIDTH, Sequences, columns
+from agent57_acme.environments.steps import STEP_WIDTH, Sequences, columns
 from agent57_acme.runs.directory import RunDirectory
 
 

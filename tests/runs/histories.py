@@ -12,12 +12,12 @@ import safetensors.numpy
 from tiny_runs import TINY, contents, flip_bit, halve, output, train_tiny
 
 import agent57_acme as a57
-from agent57_acme import single_process
 from agent57_acme.agent.learner import Learner
 from agent57_acme.errors import InputError
 from agent57_acme.runs import files
 from agent57_acme.runs.arrays import name_arrays
 from agent57_acme.runs.changes import changes
+from agent57_acme.training import single_process
 
 FIRST_COMMAND = {"env": "random_coin", "config": "debug"}
 MISTAKES = [

@@ -7,7 +7,7 @@ from agent57_acme.algorithm.learning import learner_shapes
 from agent57_acme.errors import InputError
 from agent57_acme.runs.checkpoints import Progress
 from agent57_acme.runs.directory import RunDirectory
-from agent57_acme.training import finished_notice
+from agent57_acme.training.start import finished_notice
 
 
 def finished_run(path, config):

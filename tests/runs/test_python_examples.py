@@ -13,9 +13,11 @@ import pytest
 from tiny_runs import Lever
 
 import agent57_acme as a57
-from agent57_acme import compat, machine, training
+from agent57_acme import compat
 from agent57_acme.errors import InputError
-from agent57_acme.runs.request import Request
+from agent57_acme.system import machine
+from agent57_acme.training import start as training
+from agent57_acme.training.request import Request
 
 EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 pytestmark = pytest.mark.usefixtures("quick_training")

@@ -30,19 +30,20 @@ from tiny_runs import (
 )
 
 import agent57_acme as a57
-from agent57_acme import training
 from agent57_acme.agent.actor import Actor
-from agent57_acme.algorithm.networks import Networks
+from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.config import loading
 from agent57_acme.environments.registry import batch_factory
 from agent57_acme.errors import InputError
-from agent57_acme.evaluation import arm_choice, final
+from agent57_acme.evaluation import arm_choice
 from agent57_acme.evaluation.evaluate import Request, evaluate
 from agent57_acme.runs.changes import changes
 from agent57_acme.runs.checkpoints import Progress
 from agent57_acme.runs.directory import RunDirectory
-from agent57_acme.runs.request import Request as TrainingRequest
-from agent57_acme.runs.request import continued_settings
+from agent57_acme.training import final_evaluation as final
+from agent57_acme.training import start as training
+from agent57_acme.training.request import Request as TrainingRequest
+from agent57_acme.training.request import continued_settings
 
 pytestmark = pytest.mark.usefixtures("quick_training")
 

@@ -9,7 +9,8 @@ from tiny_runs import saved_progress
 
 import agent57_acme as a57
 from agent57_acme.agent.arm_pickers import ArmPicker, Round, TrialPicker
-from agent57_acme.evaluation import arm_choice, final
+from agent57_acme.evaluation import arm_choice
+from agent57_acme.training import final_evaluation as final
 
 pytestmark = pytest.mark.usefixtures("quick_training")
 

@@ -10,7 +10,6 @@ import pytest
 from helpers import debug_config, debug_networks
 
 import agent57_acme as a57
-from agent57_acme import machine
 from agent57_acme.algorithm.learning import learner_shapes
 from agent57_acme.config import loading
 from agent57_acme.errors import InputError
@@ -18,10 +17,11 @@ from agent57_acme.evaluation.evaluate import Request as Evaluation
 from agent57_acme.evaluation.evaluate import evaluate
 from agent57_acme.runs.checkpoints import Progress
 from agent57_acme.runs.directory import RunDirectory
-from agent57_acme.runs.request import Request, continued_settings
 from agent57_acme.sweep import checks, grid
 from agent57_acme.sweep.file import load_sweep
 from agent57_acme.sweep.process import write_settings
+from agent57_acme.system import machine
+from agent57_acme.training.request import Request, continued_settings
 
 PLUG_IN = "import plug_in_helper\nraise SystemExit('The plug-in was imported.')\n"
 NAMES = [

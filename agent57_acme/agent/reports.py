@@ -1,0 +1,41 @@
+"""What actors, evaluators and the learner tell the run's monitor."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+from agent57_acme.algorithm.bandit import History
+from agent57_acme.environments.steps import Tree
+
+
+class Episode(NamedTuple):
+    environment: int  # Its index in the actor's batch.
+    arm: int
+    total_reward: float
+    length: int
+    info: dict[str, float] = {}  # noqa: RUF012 (never changed) The environment's final numbers.
+
+
+@dataclasses.dataclass
+class Report:
+    """What a node has done since its last report. All but `weights` is what JSON can hold."""
+
+    role: str  # actor, learner or evaluator.
+    env_steps: int = 0
+    updates: int = 0
+    episodes: list[Episode] = dataclasses.field(default_factory=list)
+    metrics: dict[str, float] = dataclasses.field(default_factory=dict)  # Means.
+    seconds: dict[str, float] = dataclasses.field(default_factory=dict)  # By activity.
+    carried: dict[str, float] = dataclasses.field(default_factory=dict)  # Of the intrinsic reward.
+    evaluation: dict[str, Any] | None = None
+    weights: Tree | None = None  # Those that the evaluation played.
+    node: str = ""
+    bandits: list[History] | None = None
+    final: bool = False
+
+
+def node_name(role: str, number: int) -> str:
+    return f"{role}_{number}"
+
+
+def is_actor(node: str) -> bool:
+    return node.startswith("actor")

@@ -1,1 +1,0 @@
-"""Published bonuses. Each is a plug-in that uses only what `agent57_acme` exports."""

@@ -1,0 +1,1 @@
+"""The intrinsic rewards, each written against `algorithm.intrinsic`."""

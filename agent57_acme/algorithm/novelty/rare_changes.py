@@ -1,0 +1,168 @@
+"""Lifelong novelty of single features: how rare is what each number of the observation just did?
+
+An event is one feature going from one level to another, such as a cell from "locked" to "open".
+The learner counts events. A step is paid for those that are rare over the whole run and have not
+yet happened in its episode. Moving things about soon runs out of such events, although it makes
+new states for ever.
+
+Shapes: B environments, N transitions, F features, E slots in the table of events.
+"""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from dm_env import specs
+
+from agent57_acme.environments.spec import Spec
+from agent57_acme.environments.steps import Tree
+from agent57_acme.networks.encoder import is_categorical
+from agent57_acme.networks.inputs import (
+    averaging_rate,
+    bounded_floats,
+    deviations,
+    initial_moments,
+    update_moments,
+)
+
+_LEVELS = 16  # Of a number that is not a category.
+_LEVELS_PER_DEVIATION = 2
+_BYTE_LEVELS = 8
+_MAX_SLOTS = 2**20  # Beyond this, some events of a feature share a slot.
+_COMMON = 100.0  # An event that happens more than once in this many steps pays nothing.
+_DECAY = 1 - 1e-5  # Of the counts, at each update. It keeps them within float32's precision.
+_NOISY_RATES = (0.5, 0.75)  # A number that changes this often counts in full, and not at all.
+
+
+class EventCounts(NamedTuple):
+    counts: jax.Array  # [E]
+    transitions: jax.Array  # How many were counted.
+    change_rate: jax.Array  # [F]; the share of steps on which each feature changes its level.
+    moments: list[jax.Array | None]  # For each part of the observation that is cut into bins.
+    typical_surprise: jax.Array
+    updates: jax.Array
+
+
+class EpisodeEvents(NamedTuple):
+    happened: jax.Array  # [B, E] bool
+    levels: jax.Array  # [B, F]; of the latest observation.
+
+
+class RareChanges:
+    """The layout of the table of events for one observation spec, and the functions over it."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._parts = jax.tree.leaves(spec.observations)
+        self._levels = np.concatenate([_level_counts(part) for part in self._parts])
+        self._is_category = np.concatenate(
+            [np.full(math.prod(part.shape), is_categorical(part)) for part in self._parts]
+        )
+        self._slots = np.minimum(self._levels**2, max(_MAX_SLOTS // len(self._levels), 4))
+        self._offsets = np.cumsum(self._slots) - self._slots
+
+    def initial_counts(self) -> EventCounts:
+        return EventCounts(
+            counts=jnp.zeros(self._slots.sum()),
+            transitions=jnp.zeros(()),
+            change_rate=jnp.zeros(len(self._levels)),
+            moments=[initial_moments(p.shape) if _is_binned(p) else None for p in self._parts],
+            typical_surprise=jnp.zeros(()),
+            updates=jnp.zeros(()),
+        )
+
+    def new_episodes(self, batch: int) -> EpisodeEvents:
+        happened = jnp.zeros((batch, self._slots.sum()), bool)
+        return EpisodeEvents(happened, jnp.zeros((batch, len(self._levels)), jnp.int32))
+
+    def reward(
+        self,
+        counts: EventCounts,
+        episode: EpisodeEvents,
+        observation: Tree,  # [B, ...]
+        first: jax.Array,  # [B]
+    ) -> tuple[jax.Array, EpisodeEvents]:  # [B]
+        """Returns the surprise of the events that are new in the episode, over the typical one."""
+        levels = self.levels(counts, observation)
+        events = self._events(jnp.where(first[:, None], levels, episode.levels), levels)
+        rows = jnp.arange(len(first))[:, None]
+        happened = episode.happened & ~first[:, None]
+        is_new = ~happened[rows, events]
+        happened = happened.at[rows, events].max(is_new, unique_indices=True)
+        surprise, typical = self._surprise(counts, events, is_new), counts.typical_surprise
+        return jnp.where(typical > 0, surprise / typical, 0), EpisodeEvents(happened, levels)
+
+    def count(
+        self,
+        counts: EventCounts,
+        before: Tree,  # [N, ...]
+        after: Tree,  # [N, ...]
+        weight: jax.Array,  # [N]; how many times each transition counts.
+    ) -> EventCounts:
+        rate = averaging_rate(counts.updates)
+        moments = [
+            None if old is None else update_moments(old, bounded_floats(part)[None], rate)
+            for old, part in zip(counts.moments, jax.tree.leaves(after), strict=True)
+        ]
+        counts = counts._replace(moments=moments)
+        old_levels, new_levels = self.levels(counts, before), self.levels(counts, after)
+        events, share = self._events(old_levels, new_levels), weight / (weight.sum() + 1e-9)
+        changing = share @ (old_levels != new_levels).astype(jnp.float32)
+        surprise = share @ self._surprise(counts, events, True)
+        return EventCounts(
+            counts=(_DECAY * counts.counts).at[events].add(weight[:, None]),
+            transitions=_DECAY * counts.transitions + weight.sum(),
+            change_rate=counts.change_rate + rate * (changing - counts.change_rate),
+            moments=moments,
+            typical_surprise=counts.typical_surprise
+            + jnp.maximum(rate, 0.01) * (surprise - counts.typical_surprise),
+            updates=counts.updates + 1,
+        )
+
+    def levels(self, counts: EventCounts, observation: Tree) -> jax.Array:  # [N, ...] -> [N, F]
+        parts = zip(jax.tree.leaves(observation), self._parts, counts.moments, strict=True)
+        levels = [_to_levels(*each).reshape(len(each[0]), -1) for each in parts]
+        return jnp.concatenate(levels, axis=1)
+
+    def _events(self, before: jax.Array, after: jax.Array) -> jax.Array:  # [N, F], all three.
+        """Returns the slot of each feature's event."""
+        pair = before * self._levels.astype(np.int32) + after
+        if (self._slots < self._levels**2).any():
+            pair %= self._slots.astype(np.int32)
+        return self._offsets.astype(np.int32) + pair
+
+    def _surprise(
+        self,
+        counts: EventCounts,
+        events: jax.Array,  # [N, F]
+        paid: jax.Array | bool,  # [N, F]
+    ) -> jax.Array:  # [N]
+        """Returns sqrt(Σ steps between two such events), which for one feature is 1 / sqrt(p)."""
+        interval = counts.transitions / (counts.counts[events] + 1)
+        low, high = _NOISY_RATES
+        steadiness = jnp.clip((high - counts.change_rate) / (high - low), 0, 1)
+        weight = jnp.where(self._is_category, 1, steadiness)
+        return jnp.sqrt(jnp.sum(paid * weight * jnp.maximum(interval - _COMMON, 0), axis=1))
+
+
+def _is_binned(spec: specs.Array) -> bool:
+    """Whether its levels depend on running moments, as those of floats and plain integers do."""
+    return not is_categorical(spec) and spec.dtype not in (np.uint8, np.bool_)
+
+
+def _level_counts(spec: specs.Array) -> np.ndarray:  # [features of this part]
+    if is_categorical(spec):
+        count = np.asarray(spec.maximum, np.int64) - spec.minimum + 1
+    else:
+        count = np.int64({"uint8": _BYTE_LEVELS, "bool": 2}.get(spec.dtype.name, _LEVELS))
+    return np.broadcast_to(count, spec.shape).ravel()
+
+
+def _to_levels(part: jax.Array, spec: specs.Array, moments: jax.Array | None) -> jax.Array:
+    if moments is not None:
+        bins = jnp.round(_LEVELS_PER_DEVIATION * deviations(moments, bounded_floats(part)))
+        return jnp.clip(bins + _LEVELS // 2, 0, _LEVELS - 1).astype(jnp.int32)
+    if is_categorical(spec):
+        return part.astype(jnp.int32) - np.asarray(spec.minimum, np.int32)
+    return part.astype(jnp.int32) // (256 // _BYTE_LEVELS if spec.dtype == np.uint8 else 1)

@@ -1,0 +1,51 @@
+"""A run as a plain Launchpad program, for those who call `lp.launch` themselves."""
+
+import atexit
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from agent57_acme.config import Config
+from agent57_acme.config.loading import replace
+from agent57_acme.environments.registry import batch_factory, for_new_run
+from agent57_acme.runs.directory import RunDirectory
+from agent57_acme.system import sockets
+from agent57_acme.training.checks import check_run
+from agent57_acme.training.launchpad.job import Job
+from agent57_acme.training.launchpad.program import build_program
+from agent57_acme.training.local_mp import estimate_memory, make_plan
+from agent57_acme.training.request import Request, check_budget, continued_settings
+
+if TYPE_CHECKING:  # `distributed` must be the first to import it.
+    import launchpad as lp
+
+
+def make_program(
+    make_environment: Callable[[int], Any] | None, config: Config, run_dir: str | os.PathLike[str]
+) -> "lp.Program":
+    """Checks the run, claims its directory and returns a program for `lp.launch`.
+
+    Args:
+        make_environment: takes a seed. None stands for the environment that `env.name` names.
+        config: the settings.
+        run_dir: a new directory, or a run to continue.
+    """
+    directory, is_own = RunDirectory(run_dir), make_environment is not None
+    request = Request(overrides={"run.launch": "local_mp"}).with_config(config)
+    if directory.checkpoints.exists():
+        config, origin, _ = continued_settings(request, directory)
+    else:
+        config = for_new_run(replace(config, request.overrides), own_function=is_own)
+        origin = request.origin()
+    label = config.env.name or getattr(make_environment, "__name__", "make_environment")
+    make_batch = batch_factory(replace(config, {"env.name": label}).env, make_environment)
+    directory.check(config)
+    check_budget(request, directory, config)
+    plan, spec, lines = check_run(make_plan(config), make_batch, directory, estimate_memory)
+    spec = directory.claim(plan.config, spec, origin)
+    if directory.checkpoints.exists():
+        lines.append(f"Resuming at {directory.checkpoints.load_progress().env_steps:,} steps.")
+    print(*lines, sep="\n", flush=True)
+    folder = sockets.private_folder()
+    atexit.register(folder.cleanup)  # Launchpad's own exit handler first waits for the nodes.
+    return build_program(Job(plan, spec, make_batch, directory, sockets.address_in(folder.name)))

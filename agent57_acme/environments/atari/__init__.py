@@ -1,0 +1,1 @@
+"""Atari through ALE, and the published scores of its games."""

@@ -1,0 +1,1 @@
+"""The film of an episode, for `agent57 eval --video`."""

@@ -1,0 +1,1 @@
+"""Haiku modules: the Q networks, the encoder, input normalisation and tuned layers."""

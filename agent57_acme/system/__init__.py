@@ -1,0 +1,1 @@
+"""Cores and memory, child processes, signals, sockets and the terminal. It knows nothing of RL."""

@@ -1,0 +1,58 @@
+"""Finds the code that a setting names as `module:function`."""
+
+import contextlib
+import importlib
+import os
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from agent57_acme.errors import InputError, describe_error, nearest
+
+# Stored runs may name the built-in rewards by the modules that they were in.
+_MOVED = {
+    f"agent57_acme.algorithm.{m}": f"agent57_acme.algorithm.novelty.{m}" for m in ("ngu", "rnd")
+}
+_GIVEN: dict[str, Callable[..., Any]] = {}
+
+
+@contextlib.contextmanager
+def under_its_name(function: Callable[..., Any]) -> Iterator[str]:
+    """Yields `module:function`, and has `import_function` find it even if it is a lambda."""
+    named = function if hasattr(function, "__qualname__") else type(function)
+    name = f"{named.__module__}:{named.__qualname__}"
+    _GIVEN[name] = function
+    try:
+        yield name
+    finally:
+        _GIVEN.pop(name, None)
+
+
+def is_given(name: str) -> bool:
+    """Whether `name` stands for a function that was passed as an object in this process."""
+    return name in _GIVEN
+
+
+def import_function(name: str) -> Callable[..., Any]:
+    """Imports `module:function`. The module may sit in the current directory."""
+    if name in _GIVEN:
+        return _GIVEN[name]
+    module_name, _, function_name = name.partition(":")
+    in_script = module_name == "__main__" and not hasattr(sys.modules[module_name], function_name)
+    if in_script or "<" in function_name:
+        raise InputError(
+            f"'{name}' exists only in the script or notebook that defined it. Continue the run "
+            "there, or put the function in a module and name it as module:function."
+        )
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    try:
+        module = importlib.import_module(_MOVED.get(module_name, module_name))
+    except Exception as error:
+        problem = describe_error(error, [module_name])
+        raise InputError(f"Cannot import '{name}': {problem}") from error
+    function = getattr(module, function_name, None)
+    if not callable(function):
+        hint = nearest(function_name, dir(module))
+        raise InputError(f"Module '{module_name}' has no function '{function_name}'. {hint}")
+    return function

@@ -1,0 +1,87 @@
+"""Checks a run before anything is written, and says what it will need."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from dm_env import specs
+
+from agent57_acme.algorithm.agent_networks import Networks
+from agent57_acme.environments.batch import BatchFactory, probe
+from agent57_acme.environments.spec import Spec, field_name, parts_by_path
+from agent57_acme.errors import InputError
+from agent57_acme.networks.encoder import is_byte_image, is_categorical, is_image
+from agent57_acme.runs.directory import RunDirectory
+from agent57_acme.training.defaults import has_images
+from agent57_acme.training.disk import describe_disk
+from agent57_acme.training.memory import Estimate, check_memory
+from agent57_acme.training.monitoring.weights_and_biases import check_wandb
+from agent57_acme.training.plan import Plan
+
+_SLOW_WARM_UP_STEPS = 100_000
+
+
+class CheckedRun(NamedTuple):
+    plan: Plan
+    spec: Spec  # The environment's.
+    lines: list[str]  # To show at start-up.
+
+
+def check_run(
+    plan: Plan,
+    make_batch: BatchFactory,
+    directory: RunDirectory,
+    estimate_memory: Callable[[Plan, Networks], Estimate],
+) -> CheckedRun:
+    """Raises `InputError` if the environment, a plug-in or the memory is not to be had."""
+    config, place = plan.config, "GPU" if plan.learner_on_gpu else "CPU"
+    check_wandb(config)
+    if config.learner.device == "cpu" and jax.default_backend() != "cpu":
+        raise InputError(
+            "learner.device is 'cpu', but JAX already uses a GPU in this process. Set "
+            "JAX_PLATFORMS=cpu before Python starts."
+        )
+    spec, notes = probe(make_batch)
+    networks = Networks(spec, config)
+    lines = [
+        f"{config.env.name or 'Training'}: {config.actor.count} x {config.actor.environments} "
+        f"environments, learner on the {place}, {plan.cores} cores, launch {config.run.launch}.",
+        *describe_inputs(networks),
+        *notes,
+        check_memory(config, estimate_memory(plan, networks)),
+    ]
+    warm_up = config.replay.min_sequences * config.replay.block_length
+    if not plan.learner_on_gpu and warm_up >= _SLOW_WARM_UP_STEPS:
+        size = "laptop" if has_images(networks.spec, config) else "small"
+        lines.append(
+            f"These sizes are meant for a GPU: the first update comes after {warm_up:,} steps, and "
+            f"a CPU may need hours to make progress. Add the '{size}' preset to "
+            "--config."
+        )
+    lines.append(describe_disk(networks, directory))
+    return CheckedRun(plan, networks.spec, lines)
+
+
+def describe_inputs(networks: Networks) -> list[str]:
+    """Says how each part of the observation reaches the network."""
+    spec = networks.spec
+    return [
+        f"The network chooses among {spec.action_count} actions, and sees:",
+        *(
+            f"  {field_name(path)} {part.dtype}{list(part.shape)}: {_treatment(part, networks)}"
+            for path, part in parts_by_path(spec.observations).items()
+        ),
+    ]
+
+
+def _treatment(part: specs.Array, networks: Networks) -> str:
+    network = networks.config.network
+    if network.torso:
+        return f"into {network.torso}"
+    route = "into the convolutions" if is_image(part, network) else "into the MLP"
+    if is_byte_image(part, network):
+        return f"divided by 255{', less the mean frame' * network.subtract_background}, {route}"
+    values = ["one-hot"] * is_categorical(part) + ["standardised"] * network.standardise_inputs
+    unchanged = "divided by 255" if part.dtype == np.uint8 else "as it is"
+    return f"{' and '.join(values) or unchanged}, {route}"

@@ -1,0 +1,110 @@
+"""The actor and evaluator nodes. They need no disk, so they may run on any host."""
+
+import math
+import time
+
+import reverb
+
+from agent57_acme.acme_api.reverb_builder import Agent57Builder, weight_source
+from agent57_acme.agent.behaviour import Place
+from agent57_acme.agent.evaluator import Evaluator
+from agent57_acme.agent.reports import Report, node_name
+from agent57_acme.agent.rollout import Rollout
+from agent57_acme.agent.seeds import node_seeds
+from agent57_acme.training.launchpad.heartbeat import beat
+from agent57_acme.training.launchpad.job import Job
+from agent57_acme.training.launchpad.link import POLL_SECONDS, NodeLink
+from agent57_acme.training.launchpad.weights import TableVariableSource
+from agent57_acme.training.schedule import report_seconds
+
+
+class ActorNode:
+    def __init__(self, job: Job, client: reverb.Client, number: int) -> None:
+        config, self._number = job.plan.config, number
+        self._report_seconds = report_seconds(config.run)
+        networks = job.start_node(config.actor.device, threads=1)
+        self._link = NodeLink(client, node_name("actor", number))
+        orders, size = self._link.orders, config.actor.environments
+        self._earlier_steps = orders.taken[number]  # Those of this actor before a restart.
+        rng, seed = node_seeds(config, "actor", number, size, orders.progress.env_steps)
+        environments = job.make_watched_batch(size, seed, job.actor_threads)
+        builder = Agent57Builder(config)
+        self._adder = builder.make_adder(client, self._stopping)
+        actor = builder.make_batched_actor(
+            rng,
+            networks,
+            self._adder,
+            TableVariableSource(client, networks),
+            Place(number, config.actor.count),
+            orders.progress.carried,
+        )
+        self._rollout = Rollout(actor, environments)
+        self._rollout.restore_bandits(self._link.bandits(), "actor", number)
+
+    def run(self) -> None:
+        rollout, reported, was_allowed = self._rollout, -math.inf, True
+        while not self._stopping():
+            steps = self._earlier_steps + rollout.env_steps
+            allowed = steps < self._link.orders.allowed[self._number]
+            if allowed:
+                rollout.observe()
+                rollout.act()
+            has_news = rollout.env_steps > 0 or not allowed  # Silence would cost it its share.
+            due = time.monotonic() - reported >= self._report_seconds
+            lease_just_ended = was_allowed and not allowed
+            if (has_news and due) or lease_just_ended:
+                self._link.report(self._take_report())
+                reported = time.monotonic()
+            if not allowed:
+                time.sleep(POLL_SECONDS)
+                rollout.actor.stopwatch.lap("budget")
+            was_allowed = allowed
+        self._link.finish(self._take_report())
+        rollout.close()
+
+    def _stopping(self) -> bool:
+        beat()  # Also while replay holds the actor back, which is no fault of the actor's.
+        return self._link.stopping()
+
+    def _take_report(self) -> Report:
+        report = self._rollout.actor.take_report()
+        report.metrics |= self._adder.writer.take_metrics()
+        report.bandits = self._rollout.take_changed_bandits()
+        return report
+
+
+class EvaluatorNode:
+    def __init__(self, job: Job, client: reverb.Client, number: int) -> None:
+        config = job.plan.config
+        networks = job.start_node("cpu", threads=1)
+        self._link = NodeLink(client, node_name("evaluator", number))
+        progress, size = self._link.orders.progress, config.evaluation.episodes
+        self._first_step = progress.env_steps
+        rng, seed = node_seeds(config, "evaluator", number, size, progress.env_steps)
+        self._evaluator = Evaluator(
+            networks,
+            job.make_watched_batch(size, seed, 1),
+            weight_source(TableVariableSource(client, networks)),
+            rng,
+            progress.carried,
+            self._position,
+        )
+        self._evaluator.rollout.restore_bandits(self._link.bandits(), "evaluator", number)
+
+    def run(self) -> None:
+        rollout = self._evaluator.rollout
+        while not self._link.stopping():
+            beat()
+            if not self._evaluator.is_due(self._link.orders.progress.env_steps - self._first_step):
+                time.sleep(POLL_SECONDS)
+            elif (report := self._evaluator.step()) and report.evaluation:
+                if report.evaluation["mean"] <= self._link.orders.best_return:
+                    report.weights = None  # Only the best are kept.
+                report.bandits = rollout.take_changed_bandits()
+                self._link.report(report)
+        self._link.finish(Report("evaluator", bandits=rollout.take_changed_bandits()))
+        rollout.close()
+
+    def _position(self) -> dict[str, float]:
+        progress = self._link.orders.progress
+        return {"env_steps": progress.env_steps, "seconds": progress.seconds}

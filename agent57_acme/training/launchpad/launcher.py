@@ -1,0 +1,79 @@
+"""Runs the Launchpad program under supervision.
+
+Stock `local_mp` misses a dead node, exits 0 on Ctrl-C and leaves nodes behind when it is killed.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from agent57_acme.agent.reports import is_actor
+from agent57_acme.errors import RunFailure
+from agent57_acme.training.ending import announce
+from agent57_acme.training.launchpad.job import Job
+from agent57_acme.training.launchpad.program import bind, build_program
+from agent57_acme.training.launchpad.supervisor import Supervisor
+from agent57_acme.training.plan import Plan
+from agent57_acme.training.stalls import ticks
+
+_SAVE_SECONDS = 120.0  # A CPU may be in the middle of a long update.
+_STALL_SECONDS = 4.0  # A call to an environment that is this old when the run ends is named.
+
+
+class OtherHost(Protocol):
+    nodes: list[str]
+
+    def recent_failure(self) -> str | None:
+        """Says why the host has lately given up on one of its nodes, if it has."""
+
+    def tick(self, elapsed: float, stopping: bool) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def launch(job: Job, hosts: Sequence[OtherHost], signalled: Callable[[], bool]) -> None:
+    """Runs until the coordinator ends, and leaves no process. Tells it to stop once `signalled`.
+
+    Raises:
+        RunFailure, InputError: if a node fails for good. The learner first gets to save.
+    """
+    elsewhere = {name for host in hosts for name in host.nodes}
+    nodes = bind(build_program(job))
+    here = {name: node for name, node in nodes.items() if name not in elsewhere}
+    directory = job.directory
+    supervisor = Supervisor(
+        here, job.plan.config.run, str(directory.path), directory.logs, directory.add_notice
+    )
+    try:
+        _supervise(supervisor, hosts, job.plan, signalled)
+        for line in supervisor.name_stalls(_STALL_SECONDS):
+            announce(directory, line)
+    except Exception:
+        if (learner := supervisor.running.get("learner")) and learner.pulse.has_begun:
+            learner.child.stop(_SAVE_SECONDS)
+            learner.child.wait()
+        raise
+    finally:
+        supervisor.kill()
+        for host in hosts:
+            host.close()
+
+
+def _supervise(
+    supervisor: Supervisor,
+    hosts: Sequence[OtherHost],
+    plan: Plan,
+    signalled: Callable[[], bool],
+) -> None:
+    stopping = False
+    for elapsed in ticks():
+        supervisor.tick(elapsed, stopping)
+        coordinator = supervisor.running["coordinator"].child
+        if coordinator.poll() == 0:
+            return
+        if stopping := signalled():
+            coordinator.stop()
+        for host in hosts:
+            host.tick(elapsed, stopping)
+        failures = [h.recent_failure() for h in hosts if any(map(is_actor, h.nodes))]
+        if not plan.actors_here and all(failures):
+            raise RunFailure(f"No host can keep its actors running. {failures[0]}")

@@ -1,0 +1,1 @@
+"""Follows a run, and logs it to the terminal, metric files, TensorBoard and Weights & Biases."""

@@ -1,0 +1,261 @@
+"""Settles a run's settings, checks it, claims its directory and starts it."""
+
+import contextlib
+import dataclasses
+import signal
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from agent57_acme import compat
+from agent57_acme.config import Config, load_config
+from agent57_acme.config.loading import replace
+from agent57_acme.config.unused import describe_unused
+from agent57_acme.environments.atari.games import is_atari
+from agent57_acme.environments.registry import for_new_run, with_canonical_name
+from agent57_acme.errors import InputError, RunFailure
+from agent57_acme.report import write_run_report
+from agent57_acme.runs.directory import RowCallback, RunDirectory
+from agent57_acme.runs.record import SETTINGS, Origin
+from agent57_acme.system.children import call_in_child
+from agent57_acme.system.signals import noting_signals
+from agent57_acme.system.terminal import forget_warnings, say
+from agent57_acme.training import defaults, local_mp, single
+from agent57_acme.training.checks import CheckedRun
+from agent57_acme.training.cluster.file import Cluster
+from agent57_acme.training.memory import ReplayTooLargeError
+from agent57_acme.training.monitoring.weights_and_biases import finish_wandb
+from agent57_acme.training.request import Request, check_budget, continued_settings
+from agent57_acme.training.warm_start import warm_start
+
+Caller = Callable[..., Any]  # Calls its first argument with the others, here or in a child.
+
+
+class Outcome(NamedTuple):
+    directory: RunDirectory
+    signal: int  # The one that stopped the run, or 0.
+
+
+class _Settled(NamedTuple):
+    config: Config
+    origin: Origin
+    remarks: list[str]
+    size_is_picked: bool = False
+
+
+def train(
+    request: Request,
+    cluster: Cluster | None = None,
+    on_row: RowCallback | None = None,
+    call: Caller = call_in_child,
+) -> Outcome:
+    """Trains a new run, or continues one.
+
+    Args:
+        call: runs whatever makes an environment or uses JAX before the launch. By default it
+            forks, which only a process that has not used JAX yet can do.
+    """
+    forget_warnings()
+    directory = RunDirectory(request.run_dir or default_directory(request), on_row)
+    settled = _settle(request, directory, cluster, call)
+    directory.check(settled.config, request.discard_replay)
+    resuming = directory.checkpoints.exists()
+    returning = request.own_checkpoint != "newest"
+    if returning:
+        settled.remarks.append(_describe_return(directory, request.checkpoint))
+    elif notice := finished_notice(directory, settled.config):
+        say(notice)
+        return Outcome(directory, 0)
+    check_budget(request, directory, settled.config)
+
+    settled.remarks.extend(describe_unused(settled.config, request.overrides))
+    plan, spec, lines = _check_launch(settled, directory, cluster)
+    first = None
+    if settled.origin.init_from and not resuming:
+        source = RunDirectory(settled.origin.init_from)
+        if plan.config.run.launch == "single":  # Its check has started JAX, so it cannot fork.
+            call = call_here
+        first = call(warm_start, source, request.checkpoint, spec, plan.config)
+        lines += first.lines
+    with noting_signals() as signals:
+        spec = directory.claim(plan.config, spec, settled.origin, request.discard_replay)
+        try:
+            if first:
+                directory.checkpoints.save(first.state, first.progress, {}, keep=1)
+            if returning:
+                directory.checkpoints.return_to(request.checkpoint)
+            if resuming:
+                steps = directory.checkpoints.load_progress().env_steps
+                lines.append(f"Resuming at {steps:,} steps.")
+            say("\n".join(settled.remarks + lines))
+            launch_type(plan.config).start(plan, spec, directory, cluster, lambda: bool(signals))
+        except Exception as error:
+            _record_failure(directory, error)
+            raise
+        finally:
+            directory.release()
+    if directory.read_summary()["stopped_by"] != "signal":
+        return Outcome(directory, 0)
+    # A signal that this process did not get went straight to the coordinator.
+    return Outcome(directory, signals[0] if signals else signal.SIGTERM)
+
+
+def call_here(function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*arguments)
+
+
+def launch_type(config: Config) -> ModuleType:
+    """Returns the module whose `make_plan`, `check` and `start` serve `run.launch`."""
+    return single if config.run.launch == "single" else local_mp
+
+
+def finished_notice(directory: RunDirectory, config: Config) -> str | None:
+    """Says how to continue a finished run, if `config` asks for nothing that it has not done."""
+    summary, asked = directory.read_summary(), config.run
+    if summary.get("status") != "finished" or not directory.checkpoints.exists():
+        return None
+    steps = directory.checkpoints.load_progress().env_steps
+    obstacles = []
+    if 0 < asked.steps <= steps:
+        obstacles.append("--steps")
+    if summary.get("stopped_by") == "target":
+        met = directory.trained_config().run
+        if asked.target_return <= met.target_return and asked.target_streak <= met.target_streak:
+            obstacles.append("run.target_return")
+    if not obstacles:
+        return None
+    remedy = " and ".join(obstacles)
+    notice = f"{directory.path} has finished at {steps:,} steps. Raise {remedy} to continue it."
+    return notice + " Steps count from the start of the run." * ("--steps" in obstacles)
+
+
+def default_directory(request: Request) -> Path:
+    named = request.named
+    identity = {name: value for name, value in named.items() if name in ("env.name", "run.seed")}
+    source = RunDirectory(request.init_from) if request.init_from else None
+    if source and "env.name" not in identity:
+        identity["env.name"] = source.load_config().env.name
+    path = defaults.default_directory(
+        with_canonical_name(load_config("", identity)), request.sources
+    )
+    return path.with_name(f"{path.name}-from-{source.path.name}") if source else path
+
+
+def _settle(
+    request: Request, directory: RunDirectory, cluster: Cluster | None, call: Caller
+) -> _Settled:
+    """A run that has saved nothing yet is bound by its settings only if no others are given."""
+    starts_over = "env.name" in request.named or request.init_from
+    has_settings = directory.holds_run() and (directory.path / SETTINGS).exists()
+    if directory.checkpoints.exists() or (has_settings and not starts_over):
+        config, origin, remark = continued_settings(request, directory)
+        return _Settled(config, origin, [remark] if remark else [])
+
+    named, size, remarks = request.named, None, []
+    origin = request.origin()
+    if request.sources or request.from_config is not None:
+        config = load_config(request.sources, request.given)
+        request.check_trust_in_files(config)
+    elif request.init_from:
+        source = RunDirectory(request.init_from)
+        config = _inherited_settings(source.load_config(), request)
+        request.check_trust(source.path, config)
+        origin = dataclasses.replace(origin, presets=source.record.origin.presets)
+        remarks.append(f"The settings are those of {source.path}, but for its budget and seed.")
+    else:
+        environment = {name: value for name, value in named.items() if _bears_on_size(name)}
+        unsized = for_new_run(load_config(defaults.ALGORITHM, environment), environment)
+        size, reason = call(defaults.pick_size, unsized)
+        presets = [defaults.ALGORITHM, *filter(None, [size])]
+        config = load_config(",".join(presets), request.overrides)
+        origin = dataclasses.replace(origin, presets=presets)
+        remarks.append(f"Picked --config {','.join(presets)}, since {reason}.")
+    config = for_new_run(config, request.overrides)
+    if "run.launch" not in named:
+        launch, reason = pick_launch(size, named, bool(cluster))
+        if reason:
+            config = replace(config, {"run.launch": launch})
+            remarks.append(f"Picked --launch {launch}, since {reason}.")
+    return _Settled(config, origin, remarks, size is not None and "replay.capacity" not in named)
+
+
+def pick_launch(size: str | None, named: Mapping[str, Any], on_cluster: bool) -> tuple[str, str]:
+    """Returns a launch type and the reason. `size` is None if the user has chosen the presets."""
+    if on_cluster:
+        return "local_mp", "the run has several hosts"
+    if not compat.has_stack():
+        return "single", "this Python has no Reverb or Launchpad"
+    if size is None:
+        return "local_mp", ""
+    if named.get("learner.devices", 1) != 1 or named.get("replay.samples_per_insert") == 0:
+        return "local_mp", "the settings need it"
+    if size == "laptop":
+        return "local_mp", "it compresses images in replay and spreads the work over the cores"
+    if size == "small":
+        return "single", "small networks gain little from more processes"
+    return "single", "it keeps replay on the GPU"
+
+
+def _bears_on_size(setting: str) -> bool:
+    """The time limits apply to the environment that is made in order to pick one."""
+    return setting.startswith("env.") or setting in (
+        "learner.device",
+        "run.minutes",
+        "run.stall_seconds",
+    )
+
+
+def _inherited_settings(source: Config, request: Request) -> Config:
+    """Returns the settings of the run whose weights a new run takes, under the new run's own."""
+    asked = {"env.name": source.env.name, **request.overrides}
+    name = with_canonical_name(load_config("", {"env.name": asked["env.name"]})).env.name
+    dropped = ["run.", "actor.count", "actor.device", "learner.device"]
+    if name != source.env.name:  # What is kept of Atari's settings is the network's input.
+        dropped.append("env.")
+    kept = ["run.launch", "run.log_seconds"]
+    if is_atari(name) and is_atari(source.env.name):
+        kept += ["env.frame_stack", "env.frame_size", "env.action_repeat", "env.full_action_set"]
+    settings = {
+        setting: value
+        for setting, value in source.flat().items()
+        if setting in kept or not setting.startswith(tuple(dropped))
+    }
+    return replace(load_config("", settings), asked)
+
+
+def _describe_return(directory: RunDirectory, checkpoint: str) -> str:
+    """Raises unless the run can go on from `checkpoint`."""
+    if checkpoint == "best":
+        raise InputError(
+            "The best weights have no optimiser state, so a run cannot resume from them. Give a "
+            "checkpoint's number, or start a new run from them with --init-from."
+        )
+    steps = directory.checkpoints.load_progress(checkpoint).env_steps
+    return f"Going back to checkpoint {int(checkpoint)}, which was saved after {steps:,} steps."
+
+
+def _check_launch(
+    settled: _Settled, directory: RunDirectory, cluster: Cluster | None
+) -> CheckedRun:
+    launch = launch_type(settled.config)
+    try:
+        return launch.check(settled.config, directory, cluster)
+    except ReplayTooLargeError as error:
+        if not settled.size_is_picked:
+            raise
+        settled.remarks.append(f"Picked replay.capacity = {error.capacity:,}, to fit the memory.")
+        smaller = replace(settled.config, {"replay.capacity": error.capacity})
+    return launch.check(smaller, directory, cluster)
+
+
+def _record_failure(directory: RunDirectory, error: Exception) -> None:
+    with contextlib.suppress(RunFailure, InputError):  # The disk may be full.
+        directory.update_summary(status="failed", error=str(error))
+        write_run_report(directory.path)
+    finish_wandb(directory)
+    if isinstance(error, FloatingPointError) and len(kept := directory.checkpoints.numbers()) > 1:
+        say(
+            "If the newest checkpoint had diverged too, --checkpoint N resumes from an earlier "
+            f"one. These are kept: {', '.join(map(str, kept))}."
+        )

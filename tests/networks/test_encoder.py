@@ -1,0 +1,56 @@
+import haiku as hk
+import jax
+import numpy as np
+import pytest
+from dm_env import specs
+from helpers import assert_trees_close, quick_jit, random_like
+
+from agent57_acme.config.schema import NetworkConfig
+from agent57_acme.networks.convolution import BlockConvolution
+from agent57_acme.networks.encoder import encode
+
+
+@pytest.mark.parametrize(
+    ("shape", "kernel", "stride"),
+    [
+        ((84, 84, 1), 8, 4),
+        ((23, 18, 3), 8, 4),
+        ((9, 11, 2), 4, 2),
+        ((7, 8, 2), 3, 3),
+        ((9, 10, 2), 3, 2),
+        ((5, 6, 2), 3, 1),
+    ],
+)
+def test_block_convolution_and_its_gradients_equal_haiku_conv2d(shape, kernel, stride):
+    def outputs_and_gradients(make_layer):
+        layer = hk.without_apply_rng(hk.transform(lambda x: make_layer()(x)))
+        images = random_like(np.zeros((2, *shape)), 0)
+        params = random_like(jax.eval_shape(layer.init, jax.random.PRNGKey(0), images), 1)
+
+        @quick_jit
+        def run(params, images):
+            outputs, pull_back = jax.vjp(layer.apply, params, images)
+            return outputs, pull_back(random_like(outputs, 2))
+
+        return run(params, images)
+
+    assert_trees_close(
+        outputs_and_gradients(lambda: BlockConvolution(3, kernel, stride, name="c")),
+        outputs_and_gradients(lambda: hk.Conv2D(3, kernel, stride, padding="VALID", name="c")),
+        atol=2e-4,
+    )
+
+
+def test_bytes_are_scaled_and_categories_are_one_hot():
+    spec = {"bytes": specs.Array((2,), np.uint8), "kind": specs.DiscreteArray(3)}
+    observation = {"bytes": np.array([[255, 51]], np.uint8), "kind": np.array([2])}
+    encoder = hk.transform(lambda x: encode(x, spec, NetworkConfig(mlp=())))
+    np.testing.assert_allclose(encoder.apply({}, None, observation), [[1, 0.2, 0, 0, 1]], 1e-6)
+
+
+def test_an_atari_frame_gives_the_papers_7_by_7_by_64_features():
+    spec = specs.Array((84, 84, 1), np.uint8)
+    encoder = hk.transform(lambda x: encode(x, spec, NetworkConfig()))
+    frames = np.zeros((2, 84, 84, 1), np.uint8)
+    params = jax.eval_shape(encoder.init, jax.random.PRNGKey(0), frames)
+    assert jax.eval_shape(encoder.apply, params, None, frames).shape == (2, 7 * 7 * 64)
