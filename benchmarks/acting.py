@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from agent57_acme.agent.behaviour import Place
+from agent57_acme.agent.behaviour import ActorIndex
 from agent57_acme.agent.rollout import Rollout
 from agent57_acme.config.schema import EnvConfig
 from agent57_acme.environments.atari.vector import make_emulator
@@ -75,8 +75,8 @@ def actor_process(game: str, presets: str, seconds: float) -> Results:
         networks,
         builder.make_adder(client),
         TableVariableSource(client, networks),
-        Place(0, 1),
-        carried={},
+        ActorIndex(0, 1),
+        actor_statistics={},
     )
     rollout = Rollout(actor, batch_factory(config.env)(size, 0, 1))
 

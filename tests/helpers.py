@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import pytest
 
-from agent57_acme.agent.behaviour import Place
+from agent57_acme.agent.behaviour import ActorIndex
 from agent57_acme.agent.rollout import Rollout, make_training_actor
 from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.config import load_config
@@ -156,7 +156,7 @@ class Play:
             weight_source or (lambda: random_weights(networks)),
             self.blocks,
             np.random.default_rng(seed),
-            Place(0, 1),
+            ActorIndex(0, 1),
         )
         self.rollout = Rollout(self.actor, self)
 

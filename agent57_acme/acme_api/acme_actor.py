@@ -7,7 +7,7 @@ import dm_env
 from acme import adders
 
 from agent57_acme.agent.actor import Actor
-from agent57_acme.agent.single_actor import LoneActor
+from agent57_acme.agent.single_actor import SingleActor
 from agent57_acme.replay.protocols import Block
 
 
@@ -17,11 +17,11 @@ class Outbox(list[Block]):
     write = list.append
 
 
-class EvaluationActor(LoneActor, acme.Actor):
+class EvaluationActor(SingleActor, acme.Actor):
     pass
 
 
-class TrainingActor(LoneActor, acme.Actor):
+class TrainingActor(SingleActor, acme.Actor):
     """Calls its adder as any Acme actor does, so Acme's adder wrappers work."""
 
     def __init__(self, actor: Actor, outbox: Outbox, adder: adders.Adder) -> None:

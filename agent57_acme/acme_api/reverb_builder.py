@@ -19,7 +19,7 @@ from agent57_acme.acme_api.acme_actor import EvaluationActor, Outbox, TrainingAc
 from agent57_acme.acme_api.adder import BlockAdder
 from agent57_acme.acme_api.reverb_learner import AcmeLearner
 from agent57_acme.agent.actor import Actor, WeightSource
-from agent57_acme.agent.behaviour import Place
+from agent57_acme.agent.behaviour import ActorIndex
 from agent57_acme.agent.rollout import make_training_actor
 from agent57_acme.agent.single_actor import make_evaluation_actor
 from agent57_acme.algorithm.agent_networks import Networks, Weights
@@ -93,12 +93,14 @@ class Agent57Builder(builders.GenericActorLearnerBuilder):
         networks: Networks,
         adder: BlockAdder,
         variable_source: acme.VariableSource,
-        place: Place,
-        carried: dict[str, float],
+        place: ActorIndex,
+        actor_statistics: dict[str, float],
     ) -> Actor:
         """Returns an actor of `actor.environments` environments."""
         size, weights = self._config.actor.environments, weight_source(variable_source)
-        return make_training_actor(networks, size, weights, adder.writer, rng, place, carried)
+        return make_training_actor(
+            networks, size, weights, adder.writer, rng, place, actor_statistics
+        )
 
 
 def _is_in_reverb_node() -> bool:

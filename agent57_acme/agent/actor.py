@@ -9,7 +9,7 @@ import numpy as np
 from agent57_acme.agent.behaviour import Behaviour
 from agent57_acme.agent.inference import Inference
 from agent57_acme.agent.recorder import Recorder
-from agent57_acme.agent.reports import Episode, Report
+from agent57_acme.agent.reports import Episode, NodeReport
 from agent57_acme.agent.rows import INPUTS, Inputs
 from agent57_acme.algorithm.agent_networks import Networks, Weights
 from agent57_acme.algorithm.not_finite import check_acting
@@ -38,12 +38,12 @@ class Actor:
         behaviour: Behaviour,
         rng: np.random.Generator,
         writer: BlockWriter | None = None,
-        carried: dict[str, float] | None = None,
+        actor_statistics: dict[str, float] | None = None,
     ) -> None:
         self.networks, self.stopwatch = networks, Stopwatch()
         self._weight_source, self.behaviour, self._rng = weight_source, behaviour, rng
         self._recorder = None if writer is None else Recorder(networks, writer)
-        self._inference = Inference(networks, environments, self.records, carried or {})
+        self._inference = Inference(networks, environments, self.records, actor_statistics or {})
         self._fetched: Weights | None = None
         self._renewed_for: Weights | None = None
         self._input_rows = np.zeros((environments, INPUTS.width), np.float32)
@@ -115,13 +115,13 @@ class Actor:
         episodes, self._episodes = self._episodes, []
         return episodes
 
-    def take_report(self) -> Report:
-        report = Report(
+    def take_report(self) -> NodeReport:
+        report = NodeReport(
             "actor",
             env_steps=self._env_steps,
             episodes=self.take_episodes(),
             seconds=self.stopwatch.take(),
-            carried=self._inference.carried(),
+            actor_statistics=self._inference.actor_statistics(),
         )
         if calls := self._calls - self._reported_calls:
             sums = self._inference.layout.split(self._row_sums).metrics

@@ -12,7 +12,7 @@ from agent57_acme.config import Config
 _PAPER_ACTORS = 256
 
 
-class Place(NamedTuple):
+class ActorIndex(NamedTuple):
     """An actor's position among all the actors of a run."""
 
     number: int
@@ -36,7 +36,7 @@ class MetaController:
     """
 
     def __init__(
-        self, config: Config, environments: int, place: Place | None, rng: np.random.Generator
+        self, config: Config, environments: int, place: ActorIndex | None, rng: np.random.Generator
     ) -> None:
         self._config, self._rng = config, rng
         self._rungs = (

@@ -9,7 +9,7 @@ import numpy as np
 from agent57_acme.agent.actor import Actor, WeightSource
 from agent57_acme.agent.arm_pickers import make_arm_picker
 from agent57_acme.agent.behaviour import FixedBehaviour
-from agent57_acme.agent.reports import Episode, Report
+from agent57_acme.agent.reports import Episode, NodeReport
 from agent57_acme.agent.rollout import Rollout
 from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.environments.batch import EnvironmentBatch
@@ -29,7 +29,7 @@ class Evaluator:
         environments: EnvironmentBatch,
         weight_source: WeightSource,
         rng: np.random.Generator,
-        carried: dict[str, float],
+        actor_statistics: dict[str, float],
         position: Callable[[], dict[str, float]] = dict,
         arm: int | None = None,
     ) -> None:
@@ -38,7 +38,7 @@ class Evaluator:
         self._config, self._position = config.evaluation, position
         self._behaviour = FixedBehaviour([], config.evaluation.epsilon)
         actor = Actor(
-            networks, environments.size, weight_source, self._behaviour, rng, None, carried
+            networks, environments.size, weight_source, self._behaviour, rng, None, actor_statistics
         )
         self.rollout = Rollout(actor, environments)
         self._picker = make_arm_picker(config, environments.size, rng, arm)
@@ -55,7 +55,7 @@ class Evaluator:
             self._begin_round()
         self.rollout.observe()
 
-    def act(self) -> Report | None:
+    def act(self) -> NodeReport | None:
         """Completes the step. Returns a report if it ended a reported round."""
         actor, size = self.rollout.actor, self.rollout.environments.size
         self.rollout.act()
@@ -75,9 +75,9 @@ class Evaluator:
         if names := sorted({name for episode in episodes for name in episode.info}):
             result["info"] = {name: [e.info.get(name) for e in episodes] for name in names}
         evaluation = {**self._began, **result, "cut_short": cut_short}
-        return Report("evaluator", evaluation=evaluation, weights=actor.weights)
+        return NodeReport("evaluator", evaluation=evaluation, weights=actor.weights)
 
-    def step(self) -> Report | None:
+    def step(self) -> NodeReport | None:
         self.observe()
         return self.act()
 
@@ -85,7 +85,7 @@ class Evaluator:
         self,
         after_step: Callable[[Actor], None] = lambda actor: None,
         interrupted: Callable[[], bool] = lambda: False,
-    ) -> Report | None:
+    ) -> NodeReport | None:
         """Steps until there is a report, unless interrupted, and then closes the environments."""
         report = None
         with contextlib.closing(self.rollout):

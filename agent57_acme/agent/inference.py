@@ -43,7 +43,11 @@ class Inference:
     layout: RowLayout  # Of `Outputs`; known after the first `start`.
 
     def __init__(
-        self, networks: Networks, environments: int, records: bool, carried: dict[str, float]
+        self,
+        networks: Networks,
+        environments: int,
+        records: bool,
+        actor_statistics: dict[str, float],
     ) -> None:
         config, self._on_cpu = networks.config, jax.default_backend() == "cpu"
         size = environments if records else compiled_batch_size(config, environments, self._on_cpu)
@@ -54,7 +58,9 @@ class Inference:
             else np.resize(np.arange(start, environments), size)
             for start in range(0, environments, size)
         ]
-        self._states = [initial_acting_state(networks, size, carried) for _ in self._groups]
+        self._states = [
+            initial_acting_state(networks, size, actor_statistics) for _ in self._groups
+        ]
         has_block = records or size == config.actor.environments  # It is part of the program.
         self._blocks = [_open_block(networks, size) if has_block else None for _ in self._groups]
 
@@ -87,7 +93,7 @@ class Inference:
     def renew(self, weights: Weights) -> None:
         self._states = [_renew(self._networks, weights, state) for state in self._states]
 
-    def carried(self) -> dict[str, float]:
+    def actor_statistics(self) -> dict[str, float]:
         return self._networks.intrinsic.carry(self._states[0].intrinsic)
 
 

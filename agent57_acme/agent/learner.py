@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from agent57_acme.agent.reports import Report
+from agent57_acme.agent.reports import NodeReport
 from agent57_acme.algorithm.agent_networks import Networks, Weights
 from agent57_acme.algorithm.learning import LearnerState, initial_learner_state, update
 from agent57_acme.algorithm.not_finite import check_learning
@@ -75,14 +75,16 @@ class Learner:
         self.updates = self._reported_updates = int(state.updates)
         self._unreported_calls = 0
 
-    def take_report(self) -> Report:
+    def take_report(self) -> NodeReport:
         """Returns the mean metrics of the last few updates. Raises if any is not finite."""
         updates, self._reported_updates = self.updates - self._reported_updates, self.updates
         calls, self._unreported_calls = self._unreported_calls, 0
         metrics = _mean_metrics(jax.device_get(list(self._recent)[-calls:])) if calls else {}
         self.stopwatch.lap("update")
         check_learning(self._networks, metrics, self.updates)
-        return Report("learner", updates=updates, metrics=metrics, seconds=self.stopwatch.take())
+        return NodeReport(
+            "learner", updates=updates, metrics=metrics, seconds=self.stopwatch.take()
+        )
 
     def _advance(
         self, updates: int, call: Callable[[LearnerState], tuple[LearnerState, _Output, Metrics]]

@@ -10,7 +10,7 @@ import jax
 
 from agent57_acme.agent.actor import WeightSource
 from agent57_acme.agent.learner import Learner
-from agent57_acme.agent.reports import Report
+from agent57_acme.agent.reports import NodeReport
 from agent57_acme.algorithm.agent_networks import Weights
 from agent57_acme.system.stopwatch import Stopwatch
 
@@ -38,7 +38,7 @@ class LearnerThread:
         self._thread, self._closed = ThreadPoolExecutor(1, "learner"), threading.Event()
         self._jobs: collections.deque[Future[Any]] = collections.deque()
         self._owed, self._stopwatch = 0, stopwatch
-        self._report: Future[Report] | None = None
+        self._report: Future[NodeReport] | None = None
 
     def update(self, count: int) -> None:
         """Asks for updates. Those asked for while the thread is busy are made together."""
@@ -71,7 +71,7 @@ class LearnerThread:
 
         return earlier_weights
 
-    def take_reports(self, wait: bool) -> list[Report]:
+    def take_reports(self, wait: bool) -> list[NodeReport]:
         """Returns those that are ready. After a `wait`, they count every update."""
         if wait:
             self.wait()

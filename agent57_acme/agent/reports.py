@@ -16,7 +16,7 @@ class Episode(NamedTuple):
 
 
 @dataclasses.dataclass
-class Report:
+class NodeReport:
     """What a node has done since its last report. All but `weights` is what JSON can hold."""
 
     role: str  # actor, learner or evaluator.
@@ -25,7 +25,9 @@ class Report:
     episodes: list[Episode] = dataclasses.field(default_factory=list)
     metrics: dict[str, float] = dataclasses.field(default_factory=dict)  # Means.
     seconds: dict[str, float] = dataclasses.field(default_factory=dict)  # By activity.
-    carried: dict[str, float] = dataclasses.field(default_factory=dict)  # Of the intrinsic reward.
+    actor_statistics: dict[str, float] = dataclasses.field(
+        default_factory=dict
+    )  # Of the intrinsic reward.
     evaluation: dict[str, Any] | None = None
     weights: Tree | None = None  # Those that the evaluation played.
     node: str = ""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from agent57_acme.agent.actor import Actor, WeightSource
-from agent57_acme.agent.behaviour import MetaController, Place
+from agent57_acme.agent.behaviour import ActorIndex, MetaController
 from agent57_acme.agent.reports import Episode, node_name
 from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.algorithm.bandit import History, restore_bandits
@@ -67,8 +67,8 @@ def make_training_actor(
     weight_source: WeightSource,
     writer: BlockWriter,
     rng: np.random.Generator,
-    place: Place | None = None,
-    carried: dict[str, float] | None = None,
+    place: ActorIndex | None = None,
+    actor_statistics: dict[str, float] | None = None,
 ) -> Actor:
     behaviour = MetaController(networks.config, environments, place, rng)
-    return Actor(networks, environments, weight_source, behaviour, rng, writer, carried)
+    return Actor(networks, environments, weight_source, behaviour, rng, writer, actor_statistics)

@@ -18,7 +18,7 @@ from agent57_acme.environments.steps import Tree
 from agent57_acme.errors import InputError
 
 
-class LoneActor:
+class SingleActor:
     """Adapts a batch of one. Its bandit and running distance outlive episodes."""
 
     def __init__(self, actor: Actor) -> None:
@@ -64,7 +64,7 @@ class LoneActor:
         return self._actions[self.batched.actions()[0]]
 
 
-class SavedPolicy(LoneActor):
+class SavedPolicy(SingleActor):
     """Fixed weights on one arm, for one environment as an Acme actor or for a batch of them."""
 
     def __init__(
@@ -73,11 +73,11 @@ class SavedPolicy(LoneActor):
         weights: Weights,
         rng: np.random.Generator,
         arm: int,
-        carried: dict[str, float],
+        actor_statistics: dict[str, float],
     ) -> None:
         self.arm, self.config = arm, networks.config
         self._make_actor = functools.partial(
-            make_evaluation_actor, networks, lambda: weights, rng, arm, carried
+            make_evaluation_actor, networks, lambda: weights, rng, arm, actor_statistics
         )
         super().__init__(self._make_actor())
         self._batch_size = 0
@@ -138,9 +138,11 @@ def make_evaluation_actor(
     weight_source: WeightSource,
     rng: np.random.Generator,
     arm: int = 0,
-    carried: dict[str, float] | None = None,
+    actor_statistics: dict[str, float] | None = None,
     environments: int = 1,
 ) -> Actor:
     """Returns an actor that plays `arm` with the evaluation ε and records nothing."""
     behaviour = FixedBehaviour([arm] * environments, networks.config.evaluation.epsilon)
-    return Actor(networks, environments, weight_source, behaviour, rng, carried=carried)
+    return Actor(
+        networks, environments, weight_source, behaviour, rng, actor_statistics=actor_statistics
+    )

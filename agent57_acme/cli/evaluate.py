@@ -49,11 +49,11 @@ def run(arguments: argparse.Namespace) -> int:
     from rich.console import Console
     from rich.text import Text
 
-    from agent57_acme.evaluation.evaluate import Request, evaluate
+    from agent57_acme.evaluation.evaluate import EvaluationRequest, evaluate
     from agent57_acme.evaluation.text import to_text
     from agent57_acme.system import machine
 
-    request = Request(
+    request = EvaluationRequest(
         arguments.run_dir,
         arguments.episodes,
         arguments.arm,

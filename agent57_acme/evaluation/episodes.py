@@ -33,7 +33,7 @@ class Player:
 
     networks: Networks
     weights: Weights
-    carried: dict[str, float]
+    actor_statistics: dict[str, float]
     threads: int
     tell_progress: Callable[[str], None]
 
@@ -62,7 +62,7 @@ class Player:
         label: str,
     ) -> Evaluation:
         evaluator = Evaluator(
-            self.networks, environments, lambda: self.weights, rng, self.carried, arm=arm
+            self.networks, environments, lambda: self.weights, rng, self.actor_statistics, arm=arm
         )
         self.tell_progress(f"{label}: step 0")
         steps = itertools.count(1)

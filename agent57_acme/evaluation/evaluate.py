@@ -26,7 +26,7 @@ MAX_EPISODES = 1_000_000
 
 
 @dataclasses.dataclass(frozen=True)
-class Request:
+class EvaluationRequest:
     run_dir: Path
     episodes: int
     arm: str | None = None  # A number, "best" or "all"; by default the run's evaluation arm.
@@ -38,7 +38,9 @@ class Request:
 
 
 def evaluate(
-    request: Request, threads: int = 1, tell_progress: Callable[[str], None] = lambda text: None
+    request: EvaluationRequest,
+    threads: int = 1,
+    tell_progress: Callable[[str], None] = lambda text: None,
 ) -> dict[str, Any]:
     """Returns what `agent57 eval --json` prints. Bad input is refused before any episode."""
     if not 1 <= request.episodes <= MAX_EPISODES:

@@ -25,7 +25,7 @@ from agent57_acme.environments.steps import Tree
 from agent57_acme.errors import InputError
 from agent57_acme.runs.arrays import fill_tree, name_arrays
 from agent57_acme.runs.files import (
-    Shelf,
+    NumberedFolders,
     set_aside,
     write_atomically,
     write_json,
@@ -79,7 +79,7 @@ class Checkpoints:
     """
 
     def __init__(self, folder: Path, run_ids: Sequence[str] = ()) -> None:
-        self._shelf, self._best, self._run_ids = Shelf(folder), folder / BEST, run_ids
+        self._numbered, self._best, self._run_ids = NumberedFolders(folder), folder / BEST, run_ids
 
     def save(self, state: LearnerState, progress: Progress, bandits: Bandits, keep: int) -> None:
         """Adds a checkpoint, whole or not at all, and then removes all but the newest `keep`."""
@@ -92,7 +92,7 @@ class Checkpoints:
             _BANDITS: lambda: json.dumps(bandits).encode(),
         }
         checksums: dict[str, int | None] = {}
-        with self._shelf.add(keep) as folder, ThreadPoolExecutor(1) as pool:
+        with self._numbered.add(keep) as folder, ThreadPoolExecutor(1) as pool:
             for name, serialise in contents.items():
                 data = serialise()
                 checksum = pool.submit(zlib.crc32, data)  # It runs while the disk is busy.
@@ -112,21 +112,21 @@ class Checkpoints:
 
     def save_arm(self, arm: int) -> None:
         """Records the arm that did best on the newest checkpoint's weights."""
-        folder = self._shelf.folders()[-1]
+        folder = self._numbered.folders()[-1]
         progress, checksums = self._read_header(folder)
         settled = dataclasses.replace(progress, evaluation_arm=arm, arm_is_provisional=False)
         write_json(folder / _PROGRESS, self._seal(_Header(settled, checksums)))
 
     def exists(self) -> bool:
-        return bool(self._shelf.folders())
+        return bool(self._numbered.folders())
 
     def numbers(self) -> list[int]:
-        return [int(folder.name) for folder in self._shelf.folders()]
+        return [int(folder.name) for folder in self._numbered.folders()]
 
     def saved_run_ids(self) -> list[str]:
         """Returns the ids in the checkpoints, for a run that has lost its own list."""
         ids = []
-        for folder in self._shelf.folders():
+        for folder in self._numbered.folders():
             try:
                 ids.append(unseal((folder / _PROGRESS).read_bytes(), folder)["run_id"])
             except _DAMAGE:
@@ -146,8 +146,8 @@ class Checkpoints:
     def return_to(self, which: str) -> None:
         """Copies a checkpoint to be the newest. Later ones stay until they are pruned."""
         source = self._folder(which)
-        if source != self._shelf.folders()[-1]:
-            with self._shelf.add(keep=None) as folder:
+        if source != self._numbered.folders()[-1]:
+            with self._numbered.add(keep=None) as folder:
                 shutil.copytree(source, folder, dirs_exist_ok=True)
 
     def best_return(self) -> float:
@@ -178,7 +178,9 @@ class Checkpoints:
             except _DamageError as damage:
                 raise InputError(f"{damage}. {self._choices()}") from damage
             if not best:
-                raise InputError(f"{self._shelf.path} holds no best weights: none were evaluated.")
+                raise InputError(
+                    f"{self._numbered.path} holds no best weights: none were evaluated."
+                )
             return best[0]
 
         def read(folder: Path, header: _Header) -> SavedWeights:
@@ -217,7 +219,7 @@ class Checkpoints:
     def _find(self, reader: Callable[[Path, _Header], _Result]) -> tuple[_Result, list[Path]]:
         """Reads the newest whole checkpoint. Also returns the damaged ones that are newer."""
         damaged: dict[Path, _DamageError] = {}
-        for folder in reversed(self._shelf.folders()):
+        for folder in reversed(self._numbered.folders()):
             try:
                 result = self._read_whole(folder, reader)
             except _DamageError as damage:
@@ -232,13 +234,13 @@ class Checkpoints:
             newest = next(iter(damaged.values()))
             best = " The best weights can still be played." * (self.best_return() > -math.inf)
             raise InputError(f"{newest}, and no earlier checkpoint is whole.{best}")
-        raise InputError(f"{self._shelf.path} holds no checkpoint yet.")
+        raise InputError(f"{self._numbered.path} holds no checkpoint yet.")
 
     def _folder(self, which: str) -> Path:
-        for folder in self._shelf.folders():
+        for folder in self._numbered.folders():
             if which.isdecimal() and which.lstrip("0") == folder.name.lstrip("0"):
                 return folder
-        raise InputError(f"{self._shelf.path} has no checkpoint {which!r}. {self._choices()}")
+        raise InputError(f"{self._numbered.path} has no checkpoint {which!r}. {self._choices()}")
 
     def _choices(self) -> str:
         numbers = ", ".join(map(str, self.numbers())) or "none"

@@ -17,7 +17,7 @@ from agent57_acme.runs import record as records
 from agent57_acme.runs.changes import changes
 from agent57_acme.runs.checkpoints import BEST, Checkpoints
 from agent57_acme.runs.files import (
-    Shelf,
+    NumberedFolders,
     append_line,
     read_object,
     write_atomically,
@@ -221,7 +221,7 @@ class RunDirectory:
         best = self.path / "checkpoints" / BEST
         if not any(self.metrics.glob("*")) and not best.exists():
             return
-        folder = Shelf(self.path / "attempts").next_folder()
+        folder = NumberedFolders(self.path / "attempts").next_folder()
         folder.mkdir(parents=True)
         for path in (best, self.tensorboard, self.path / "report.html", self.metrics):
             if path.exists():

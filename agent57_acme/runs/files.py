@@ -77,7 +77,7 @@ def append_line(path: Path, line: str) -> None:
         file.write((f"\n{line}\n" if torn else f"{line}\n").encode())
 
 
-class Shelf:
+class NumberedFolders:
     """Numbered folders, each of which appears and disappears whole."""
 
     def __init__(self, path: Path) -> None:

@@ -13,7 +13,7 @@ from agent57_acme.config import Config
 from agent57_acme.config.fields import Kind
 from agent57_acme.config.schema import settings_of
 from agent57_acme.errors import InputError, RunFailure
-from agent57_acme.runs.files import Shelf, set_aside, write_json, writing
+from agent57_acme.runs.files import NumberedFolders, set_aside, write_json, writing
 from agent57_acme.runs.formats import UNKNOWN_RUN, seal, unseal
 
 _MANIFEST = "replay.json"
@@ -31,7 +31,7 @@ class SavedReplay:
     """A copy that was saved under none of `run_ids` is another run's, and is left alone."""
 
     def __init__(self, path: Path, config: Config, run_ids: Sequence[str] = (UNKNOWN_RUN,)) -> None:
-        self.path, self._shelf, self._run_ids = path, Shelf(path), run_ids
+        self.path, self._copies, self._run_ids = path, NumberedFolders(path), run_ids
         self.scratch = path / ".reverb"  # Reverb deletes all else in its folder.
         self._layout = {name: config.flat()[name] for name in _LAYOUT}
 
@@ -43,13 +43,13 @@ class SavedReplay:
         """Yields a folder to fill. The old copy goes only once the new one is whole."""
         try:
             earlier = self._own_folders()
-            with self._shelf.add(keep=None) as folder:
+            with self._copies.add(keep=None) as folder:
                 yield folder
                 sizes = {path.name: path.stat().st_size for path in folder.iterdir()}
                 manifest = {"run_id": self._run_ids[-1], **self._layout, "bytes": sizes}
                 write_json(folder / _MANIFEST, seal(manifest))
             with writing(self.path):
-                self._shelf.remove(earlier)
+                self._copies.remove(earlier)
         except RunFailure as error:
             advice = "run.replay_directory moves saved replay, and run.save_replay=false skips it."
             raise RunFailure(f"{error} {advice}") from error
@@ -76,7 +76,7 @@ class SavedReplay:
     def restore(self, load: Callable[[Path], int]) -> str:
         """Passes the copy to `load`, which counts its sequences. Returns a line for the user."""
         if not (folders := self._own_folders()):
-            if self._shelf.folders():
+            if self._copies.folders():
                 return f"Warning: replay starts empty, since that in {self.path} is another run's."
             return f"Replay starts empty, since {self.path} holds none."
         try:
@@ -91,13 +91,13 @@ class SavedReplay:
         """Returns whether `earlier` is in another place and had a copy to take."""
         if earlier.path.resolve() == self.path.resolve() or not earlier.exists():
             return False
-        with self._shelf.add(keep=None) as folder:
+        with self._copies.add(keep=None) as folder:
             shutil.copytree(earlier._own_folders()[-1], folder, dirs_exist_ok=True)
         return True
 
     def discard(self) -> None:
         with writing(self.path):
-            self._shelf.remove(self._own_folders())
+            self._copies.remove(self._own_folders())
 
     def clear_scratch(self) -> None:
         for leftover in self.scratch.glob("*"):
@@ -107,7 +107,7 @@ class SavedReplay:
         """Includes those whose manifest is damaged, so that `restore` can name the damage."""
         return [
             folder
-            for folder in self._shelf.folders()
+            for folder in self._copies.folders()
             if _manifest_if_whole(folder).get("run_id") in (None, *self._run_ids)
         ]
 

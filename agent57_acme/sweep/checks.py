@@ -17,7 +17,7 @@ from agent57_acme.runs.changes import Change, changes
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.files import read_object
 from agent57_acme.runs.user_code import PLUG_INS, changed_modules
-from agent57_acme.sweep.grid import Run, blaming
+from agent57_acme.sweep.grid import SweepRun, blaming
 from agent57_acme.system import machine
 from agent57_acme.system.children import call_in_child
 from agent57_acme.system.terminal import say
@@ -25,7 +25,9 @@ from agent57_acme.system.terminal import say
 _NO_EFFECT_ON_RESULTS, _FITTED_WHEN_ZERO = settings_of(Kind.BOOKKEEPING), settings_of(Kind.FITTED)
 
 
-def select_pending(asked: list[Run], list_all: bool, allow_changed_code: bool = False) -> list[Run]:
+def select_pending(
+    asked: list[SweepRun], list_all: bool, allow_changed_code: bool = False
+) -> list[SweepRun]:
     """Returns the runs that have training left, and says how the sweep stands."""
     runs = [_with_own_settings(run) for run in asked]
     pairs = zip(runs, asked, strict=True)
@@ -45,7 +47,7 @@ def select_pending(asked: list[Run], list_all: bool, allow_changed_code: bool = 
     return pending
 
 
-def _with_own_settings(run: Run) -> Run:
+def _with_own_settings(run: SweepRun) -> SweepRun:
     """A run that has begun keeps each setting that it took from a preset or a default."""
     directory = RunDirectory(run.path)
     if not directory.checkpoints.exists():
@@ -65,7 +67,7 @@ def _with_own_settings(run: Run) -> Run:
     return dataclasses.replace(run, config=own)
 
 
-def _check_code(runs: list[Run], allow_changed_code: bool) -> None:
+def _check_code(runs: list[SweepRun], allow_changed_code: bool) -> None:
     """Results of other code are not the results that the sweep asks for."""
     changed = {
         run.path: modules
@@ -88,7 +90,7 @@ def _check_code(runs: list[Run], allow_changed_code: bool) -> None:
     say(news)
 
 
-def _inspect(run: Run) -> tuple[str, str]:
+def _inspect(run: SweepRun) -> tuple[str, str]:
     """Returns "new", "resume" or "finished", and the settings that have changed."""
     directory = RunDirectory(run.path)
     summary = directory.read_summary()
@@ -107,7 +109,7 @@ def _has_steps_left(config: Config, summary: dict[str, Any]) -> bool:
     return summary.get("stopped_by") != "target" and config.run.steps > summary["env_steps"]
 
 
-def _check_finished(run: Run, saved: Config) -> str:
+def _check_finished(run: SweepRun, saved: Config) -> str:
     """Refuses a result that other settings made. Another step budget is only pointed out."""
     changed = _changes(saved, run.config)
     budget = changed.pop("run.steps", "")
@@ -131,9 +133,9 @@ def _changes(saved: Config, asked: Config) -> dict[str, Change]:
     }
 
 
-def _try_each_case(runs: list[Run]) -> None:
+def _try_each_case(runs: list[SweepRun]) -> None:
     machine.prepare_process("cpu", 1)
-    first_of_each: dict[str, Run] = {}
+    first_of_each: dict[str, SweepRun] = {}
     for run in runs:
         first_of_each.setdefault(_case(run.config), run)
     for run in first_of_each.values():

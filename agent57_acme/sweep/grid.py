@@ -24,7 +24,7 @@ _FOLDER_LENGTH = 64
 
 
 @dataclasses.dataclass(frozen=True)
-class Run:
+class SweepRun:
     variant: str
     environment: str
     config: Config
@@ -61,7 +61,7 @@ class Run:
         return self.path.with_suffix(".job")
 
 
-def expand(sweep: Sweep) -> list[Run]:
+def expand(sweep: Sweep) -> list[SweepRun]:
     """Returns the runs seed by seed, so that a sweep stopped early still covers every case."""
     environments = [each for entry in sweep.environments for each in _labelled(entry)]
     count = len(environments) * len(sweep.variants) * len(sweep.seeds)
@@ -78,7 +78,7 @@ def expand(sweep: Sweep) -> list[Run]:
             named = frozenset(".".join(key.split(".")[:2]) for key in [*request.named, "run.seed"])
             cases.append((name, label, _configure(sweep, request), tuple(request.presets), named))
     return [
-        Run(
+        SweepRun(
             name,
             label,
             replace(config, {"run.seed": seed}),

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from agent57_acme.errors import RunFailure
-from agent57_acme.sweep.grid import Run
+from agent57_acme.sweep.grid import SweepRun
 from agent57_acme.sweep.process import POLL_SECONDS, Training, write_settings
 from agent57_acme.system import machine
 from agent57_acme.system.signals import noting_signals
@@ -17,7 +17,7 @@ from agent57_acme.system.terminal import say
 _STOPPED = {128 + number for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)}
 
 
-def train_all(runs: list[Run], parallel: int) -> int:
+def train_all(runs: list[SweepRun], parallel: int) -> int:
     """Returns the exit status. Raises `RunFailure`, after the last run, if any failed."""
     for run in runs:
         write_settings(run)
@@ -62,12 +62,12 @@ def _last_line(log: Path) -> str:
 
 
 class _Pool:
-    def __init__(self, runs: list[Run], slot_cores: list[list[int]]) -> None:
+    def __init__(self, runs: list[SweepRun], slot_cores: list[list[int]]) -> None:
         self.finished = 0
         self.failures: list[str] = []
         self._waiting, self._total = collections.deque(runs), len(runs)
         self._slot_cores = slot_cores
-        self._active: dict[int, tuple[Run, Training]] = {}
+        self._active: dict[int, tuple[SweepRun, Training]] = {}
 
     def busy(self) -> bool:
         return bool(self._waiting or self._active)
@@ -90,7 +90,7 @@ class _Pool:
             time.sleep(POLL_SECONDS)
             self.collect(stopping=True)
 
-    def _start(self, run: Run, slot: int) -> None:
+    def _start(self, run: SweepRun, slot: int) -> None:
         arguments = [f"--config={run.settings_file}"]
         try:
             with run.log_file.open("ab") as log:
@@ -102,7 +102,7 @@ class _Pool:
         number = self._total - len(self._waiting)
         say(f"started   {run.name} ({number:,} of {self._total:,}), with its log in {run.log_file}")
 
-    def _record(self, run: Run, training: Training, status: int, stopping: bool) -> None:
+    def _record(self, run: SweepRun, training: Training, status: int, stopping: bool) -> None:
         if status and not (stopping and status in _STOPPED):
             self._fail(run, f"Exit status {status}, after: {_last_line(run.log_file)}")
             return
@@ -111,6 +111,6 @@ class _Pool:
         state = "finished" if finished else "stopped"
         say(f"{state:<8}  {run.name} at {training.steps():,} steps")
 
-    def _fail(self, run: Run, reason: str) -> None:
+    def _fail(self, run: SweepRun, reason: str) -> None:
         say(f"failed    {run.name}")
         self.failures.append(f"  {run.name}: {run.log_file}\n    {reason}")

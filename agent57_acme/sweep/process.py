@@ -12,7 +12,7 @@ from agent57_acme.config.rendering import to_toml
 from agent57_acme.errors import InputError, RunFailure
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.files import write_atomically, write_json
-from agent57_acme.sweep.grid import Run
+from agent57_acme.sweep.grid import SweepRun
 from agent57_acme.system.children import Child
 
 POLL_SECONDS = 0.1
@@ -56,7 +56,7 @@ class Training:
         self._child.stop(_SAVE_SECONDS)
 
 
-def write_settings(run: Run) -> None:
+def write_settings(run: SweepRun) -> None:
     try:
         run.path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(run.settings_file, to_toml(run.config).encode())

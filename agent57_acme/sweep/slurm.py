@@ -12,7 +12,7 @@ from agent57_acme.errors import InputError
 from agent57_acme.runs.files import write_atomically
 from agent57_acme.sweep import job
 from agent57_acme.sweep.file import Slurm
-from agent57_acme.sweep.grid import Run
+from agent57_acme.sweep.grid import SweepRun
 from agent57_acme.sweep.process import write_settings
 from agent57_acme.system.terminal import say
 
@@ -24,12 +24,12 @@ class Arrays:
         self._slurm, self._root, self._parallel = slurm, root, parallel
         self._logs = root / "_slurm"  # No variant's folder starts with an underscore.
 
-    def show(self, runs: list[Run]) -> None:
+    def show(self, runs: list[SweepRun]) -> None:
         """Prints the first array, without asking SLURM for its queue or its limits."""
         first = runs[: self._slurm.array_size]
         say(f"\n{shlex.join(self._command(len(first), after=()))}\n\n{self._script(first)}")
 
-    def submit(self, runs: list[Run]) -> None:
+    def submit(self, runs: list[SweepRun]) -> None:
         """Submits the runs that are not in the queue already."""
         queue = set(_ask("squeue", "--me", "--all", "--array", "--noheader", "--format=%i").split())
         tasks = [_last_task(run) for run in runs]
@@ -44,7 +44,7 @@ class Arrays:
         for start in range(0, len(waiting), size):
             earlier = {self._submit_array(waiting[start : start + size], earlier)}
 
-    def _submit_array(self, runs: list[Run], after: Collection[str]) -> str:
+    def _submit_array(self, runs: list[SweepRun], after: Collection[str]) -> str:
         answer = _ask(*self._command(len(runs), after), stdin=self._script(runs))
         array = answer.split()[-1].partition(";")[0]
         for index, run in enumerate(runs):
@@ -64,7 +64,7 @@ class Arrays:
             command.append(f"--dependency=afterany:{':'.join(sorted(after))}")
         return command
 
-    def _script(self, runs: list[Run]) -> str:
+    def _script(self, runs: list[SweepRun]) -> str:
         lines = [
             *("#!/bin/bash", "set -e", *self._slurm.setup),
             'case "$SLURM_ARRAY_TASK_ID" in',
@@ -84,7 +84,7 @@ def array_limits(configuration: str) -> list[int]:
     return limits
 
 
-def _job_arguments(run: Run) -> str:
+def _job_arguments(run: SweepRun) -> str:
     arguments = {
         "run-dir": run.path,
         "config": run.settings_file,
@@ -94,7 +94,7 @@ def _job_arguments(run: Run) -> str:
     return shlex.join(f"--{name}={value}" for name, value in arguments.items())
 
 
-def _last_task(run: Run) -> str:
+def _last_task(run: SweepRun) -> str:
     return run.job_file.read_text() if run.job_file.exists() else ""
 
 

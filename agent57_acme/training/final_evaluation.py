@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from agent57_acme.agent.evaluator import Evaluator
-from agent57_acme.agent.reports import Report
+from agent57_acme.agent.reports import NodeReport
 from agent57_acme.agent.seeds import node_seeds
 from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.environments.batch import BatchFactory
@@ -34,7 +34,7 @@ def _evaluate(
     make_batch: BatchFactory,
     threads: int,
     signalled: Callable[[], bool],
-) -> Report | None:
+) -> NodeReport | None:
     """Compares the arms on the newest checkpoint if need be, and then scores it on the best."""
     episodes = networks.config.evaluation.final_episodes
     if not episodes or signalled():

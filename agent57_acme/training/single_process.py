@@ -11,12 +11,12 @@ from collections.abc import Callable
 
 import jax
 
-from agent57_acme.agent.behaviour import Place
+from agent57_acme.agent.behaviour import ActorIndex
 from agent57_acme.agent.device_learner import DeviceLearner
 from agent57_acme.agent.evaluator import Evaluator
 from agent57_acme.agent.learner_thread import LearnerThread
 from agent57_acme.agent.pacing import Pacer
-from agent57_acme.agent.reports import Report, node_name
+from agent57_acme.agent.reports import NodeReport, node_name
 from agent57_acme.agent.rollout import Rollout, make_training_actor
 from agent57_acme.agent.seeds import Seeds, node_seeds
 from agent57_acme.algorithm.agent_networks import Networks
@@ -178,7 +178,7 @@ class SingleProcessRun:
 
     def _collect_reports(self, wait: bool = True) -> None:
         """After a `wait`, the learner is idle and the monitor has counted every update."""
-        self._monitor.receive(Report("process", seconds=self._stopwatch.take()))
+        self._monitor.receive(NodeReport("process", seconds=self._stopwatch.take()))
         for rollout in self._rollouts:
             self._monitor.receive(rollout.actor.take_report())
         for report in self._learning.take_reports(wait):
@@ -201,23 +201,30 @@ class SingleProcessRun:
         return node_seeds(self._config, role, number, batch, self._resumed_at)
 
     def _make_rollout(self, number: int) -> Rollout:
-        size, carried = self._config.actor.environments, self._monitor.progress.carried
+        size, actor_statistics = self._config.actor.environments, self._monitor.progress.carried
         rng, seed = self._seeds("actor", number, size)
-        place = Place(number, self._config.actor.count)
+        place = ActorIndex(number, self._config.actor.count)
         writer = self._replay.make_writer(self._learning.submit)
         weights = self._learning.make_weight_source()
-        actor = make_training_actor(self._networks, size, weights, writer, rng, place, carried)
+        actor = make_training_actor(
+            self._networks, size, weights, writer, rng, place, actor_statistics
+        )
         actor.stopwatch = self._stopwatch
         rollout = Rollout(actor, self._make_batch(size, seed, self._plan.cores))
         rollout.restore_bandits(self._saved_bandits, "actor", number)
         return rollout
 
     def _make_evaluator(self, number: int) -> Evaluator:
-        size, carried = self._config.evaluation.episodes, self._monitor.progress.carried
+        size, actor_statistics = self._config.evaluation.episodes, self._monitor.progress.carried
         rng, seed = self._seeds("evaluator", number, size)
         environments = self._make_batch(size, seed, self._plan.cores)
         evaluator = Evaluator(
-            self._networks, environments, self._learning.weights, rng, carried, self._position
+            self._networks,
+            environments,
+            self._learning.weights,
+            rng,
+            actor_statistics,
+            self._position,
         )
         evaluator.rollout.restore_bandits(self._saved_bandits, "evaluator", number)
         return evaluator

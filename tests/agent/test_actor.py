@@ -7,7 +7,7 @@ import pytest
 from helpers import BlockList, Play, debug_networks, quick_jit, random_weights
 
 from agent57_acme.agent.rollout import make_training_actor
-from agent57_acme.agent.single_actor import LoneActor
+from agent57_acme.agent.single_actor import SingleActor
 from agent57_acme.algorithm.intrinsic import IntrinsicReward
 from agent57_acme.algorithm.learning import revised_rewards, sequence_loss
 from agent57_acme.environments.random_coin import RandomCoin
@@ -127,7 +127,7 @@ def test_values_that_are_not_finite_never_reach_replay():
 @pytest.mark.parametrize("caller", ["obeys", "overrides", "never asks"])
 def test_a_lone_actor_records_the_actions_that_were_taken(caller):
     networks, blocks, rng = debug_networks("r2d2"), BlockList(), np.random.default_rng(0)
-    actor = LoneActor(
+    actor = SingleActor(
         make_training_actor(networks, 1, lambda: random_weights(networks), blocks, rng)
     )
     environment, timestep = RandomCoin(0, side=3, max_steps=5), dm_env.termination(0, None)

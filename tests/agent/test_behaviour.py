@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from helpers import debug_config
 
-from agent57_acme.agent.behaviour import MetaController, Place
+from agent57_acme.agent.behaviour import ActorIndex, MetaController
 from agent57_acme.agent.pacing import Pacer
 from agent57_acme.agent.reports import Episode
 from agent57_acme.agent.seeds import node_seeds
 
-ALONE = Place(0, 1)
+ALONE = ActorIndex(0, 1)
 GREEDY = {"arms.count": 4, "bandit.epsilon": 0.0, "bandit.bonus": 0.0}
 
 
@@ -23,7 +23,7 @@ def play(controller, environment, best):
 
 
 def test_the_ladder_and_the_first_arms_count_over_all_environments_of_a_run():
-    actors = [controller(4, Place(number, 3), {"arms.count": 5}) for number in range(3)]
+    actors = [controller(4, ActorIndex(number, 3), {"arms.count": 5}) for number in range(3)]
     episodes = [actor.begin_episode(e) for actor in actors for e in range(4)]
     arms, epsilons = zip(*sorted(episodes, key=lambda episode: -episode[1]), strict=True)
     np.testing.assert_allclose(epsilons, 0.4 ** (1 + 8 * np.arange(12) / 11))

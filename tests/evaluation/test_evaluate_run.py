@@ -15,7 +15,7 @@ from agent57_acme.algorithm.learning import learner_shapes
 from agent57_acme.config import load_config
 from agent57_acme.errors import InputError
 from agent57_acme.evaluation import episodes
-from agent57_acme.evaluation.evaluate import Request, evaluate
+from agent57_acme.evaluation.evaluate import EvaluationRequest, evaluate
 from agent57_acme.evaluation.text import to_text
 from agent57_acme.evaluation.video import film
 from agent57_acme.evaluation.video.cameras import filmed_batch, to_colour
@@ -82,7 +82,7 @@ def decode(path):
 
 def test_long_episodes_count_as_often_as_short_ones_over_several_batches(corridor, monkeypatch):
     monkeypatch.setattr(episodes, "MAX_BATCH", 2)
-    result = evaluate(Request(corridor, episodes=6))
+    result = evaluate(EvaluationRequest(corridor, episodes=6))
     assert sorted(result["returns"]) == [2, 2, 2, 20, 20, 20]
     assert (result["mean"], result["arm"], result["cut_short"]) == (11, 1, 0)
     assert "human_normalised" not in result
@@ -100,15 +100,17 @@ def test_the_best_checkpoint_plays_its_own_weights_on_its_own_arm(corridor, tmp_
         return play(player, *arguments)
 
     monkeypatch.setattr(episodes.Player, "play", spy)
-    result = evaluate(Request(run, episodes=2, checkpoint="best"))
+    result = evaluate(EvaluationRequest(run, episodes=2, checkpoint="best"))
     assert (result["checkpoint"], result["arm"]) == ({"which": "best", "env_steps": 600}, 2)
     assert "best, after 600 steps" in to_text(result)
-    assert evaluate(Request(run, episodes=2))["checkpoint"]["env_steps"] == 1234
+    assert evaluate(EvaluationRequest(run, episodes=2))["checkpoint"]["env_steps"] == 1234
     assert_trees_close(played, [best, random_weights(networks)], rtol=0, atol=0)
 
 
 def test_all_arms_are_compared_and_filmed_in_turn(corridor, tmp_path, moments):
-    result = evaluate(Request(corridor, episodes=2, arm="all", video=tmp_path / "all.mp4"))
+    result = evaluate(
+        EvaluationRequest(corridor, episodes=2, arm="all", video=tmp_path / "all.mp4")
+    )
     assert [scores["arm"] for scores in result["arms"]] == [0, 1, 2]
     assert result["arm"] == 1
     endings = [(moment.arm, moment.score) for moment in moments if moment.ending]
@@ -120,7 +122,7 @@ def test_all_arms_are_compared_and_filmed_in_turn(corridor, tmp_path, moments):
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".webm", ".gif"])
 def test_a_video_has_a_frame_for_each_step_in_colour(corridor, tmp_path, suffix):
     path = tmp_path / f"a:b{suffix}"
-    length = evaluate(Request(corridor, episodes=2, video=path))["returns"][0]
+    length = evaluate(EvaluationRequest(corridor, episodes=2, video=path))["returns"][0]
     frames = decode(path)
     assert len(frames) == length + 10  # The last frame stays for a second.
     np.testing.assert_allclose(frames[-1][200, 200], (200, 0, 0), atol=8)
@@ -131,8 +133,8 @@ def test_an_atari_video_shows_the_first_reported_episode_and_changes_no_score(tm
     run = save_run(tmp_path / "run", {"env.name": "pong"})
     overrides = {"env.name": "ms_pacman", "env.sticky_actions": 0.25, "evaluation.max_steps": 110}
     overrides["evaluation.epsilon"] = 1.0
-    filmed = evaluate(Request(run, 2, overrides=overrides, video=tmp_path / "game.mp4"))
-    assert evaluate(Request(run, 2, overrides=overrides)) == {**filmed, "video": None}
+    filmed = evaluate(EvaluationRequest(run, 2, overrides=overrides, video=tmp_path / "game.mp4"))
+    assert evaluate(EvaluationRequest(run, 2, overrides=overrides)) == {**filmed, "video": None}
     assert [moment.step for moment in moments] == list(range(111))
     assert (moments[-1].score, moments[-1].ending) == (filmed["returns"][0], "cut short")
     assert filmed["returns"][0] > 0
@@ -181,7 +183,7 @@ def test_numbers_become_colours():
 def test_a_bad_request_is_refused_before_any_play(corridor, tmp_path, fields, message):
     video = {"video": tmp_path / fields["video"]} if "video" in fields else {}
     with pytest.raises(InputError, match=message):
-        evaluate(Request(corridor, **{"episodes": 2, **fields, **video}), 1, pytest.fail)
+        evaluate(EvaluationRequest(corridor, **{"episodes": 2, **fields, **video}), 1, pytest.fail)
     assert not list(tmp_path.iterdir())
 
 
@@ -199,5 +201,5 @@ def test_an_incomplete_run_is_refused_and_an_old_video_kept(corridor, tmp_path, 
     (run / missing).rename(tmp_path / "elsewhere")
     video.write_bytes(b"old")
     with pytest.raises(InputError, match=message):
-        evaluate(Request(run, episodes=2, video=video))
+        evaluate(EvaluationRequest(run, episodes=2, video=video))
     assert video.read_bytes() == b"old"

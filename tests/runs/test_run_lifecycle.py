@@ -36,7 +36,7 @@ from agent57_acme.config import loading
 from agent57_acme.environments.registry import batch_factory
 from agent57_acme.errors import InputError
 from agent57_acme.evaluation import arm_choice
-from agent57_acme.evaluation.evaluate import Request, evaluate
+from agent57_acme.evaluation.evaluate import EvaluationRequest, evaluate
 from agent57_acme.runs.changes import changes
 from agent57_acme.runs.checkpoints import Progress
 from agent57_acme.runs.directory import RunDirectory
@@ -263,7 +263,7 @@ def test_one_flipped_bit_is_named_by_eval_and_train_with_the_checkpoint_used(run
     file = newest_checkpoint(run) / name
     flip_bit(file, -32)
     warning = f"{re.escape(str(file))} is damaged .*, so checkpoint 1 is used"
-    checkpoint = evaluate(Request(run.path, 4))["checkpoint"]
+    checkpoint = evaluate(EvaluationRequest(run.path, 4))["checkpoint"]
     assert re.search(warning, capsys.readouterr().err)
     assert checkpoint["which"] == "1"
     with pytest.raises(InputError, match="is damaged"):
@@ -313,7 +313,7 @@ def test_checkpoints_and_run_json_are_enough_to_go_on(run):
 
 def test_any_kept_checkpoint_can_be_played_and_resumed(run, capsys):
     first, second = (contents(run.path / f"checkpoints/0000000{n}") for n in (1, 2))
-    steps = evaluate(Request(run.path, 4, checkpoint="1"))["checkpoint"]["env_steps"]
+    steps = evaluate(EvaluationRequest(run.path, 4, checkpoint="1"))["checkpoint"]["env_steps"]
     assert 200 <= steps < 210
     refused(run, "no checkpoint '7'.*: 1, 2", checkpoint=7)
     refused(run, "--init-from", checkpoint="best")
@@ -441,7 +441,7 @@ def test_a_new_run_starts_from_the_layers_that_fit(run, tmp_path, capsys):
     refused(run, "--init-from begins a new run", init_from=new)
     assert new.summary["episodes"] == new.summary["env_steps"] == 40  # The function was played.
     with pytest.raises(InputError, match="exists only in the script or notebook"):
-        evaluate(Request(new.path, 1))
+        evaluate(EvaluationRequest(new.path, 1))
 
 
 def test_a_loaded_policy_acts_on_a_batch_as_on_each_environment(run):
@@ -474,13 +474,13 @@ def test_the_final_arm_is_saved_and_a_checkpoint_that_was_not_played_has_none(ru
     monkeypatch.setattr(arm_choice, "choose_arm", lambda count, play_round: 2)
     a57.train(run_dir=run, steps=320)
     assert run.summary["evaluation"]["arm"] == a57.load_policy(run).arm == 2
-    assert "arm_comparison" not in evaluate(Request(run.path, 4))
+    assert "arm_comparison" not in evaluate(EvaluationRequest(run.path, 4))
 
     monkeypatch.setattr(final, "_evaluate", lambda *arguments: None)  # As a kill would.
     a57.train(run_dir=run, steps=600)
     assert saved_progress(run)["arm_is_provisional"]
     assert a57.load_policy(run).arm == 0
-    assert evaluate(Request(run.path, 4))["arm"] == 2
+    assert evaluate(EvaluationRequest(run.path, 4))["arm"] == 2
 
 
 def test_arms_are_compared_on_their_own_episodes(run, monkeypatch):

@@ -13,7 +13,7 @@ import agent57_acme as a57
 from agent57_acme.algorithm.learning import learner_shapes
 from agent57_acme.config import loading
 from agent57_acme.errors import InputError
-from agent57_acme.evaluation.evaluate import Request as Evaluation
+from agent57_acme.evaluation.evaluate import EvaluationRequest as Evaluation
 from agent57_acme.evaluation.evaluate import evaluate
 from agent57_acme.runs.checkpoints import Progress
 from agent57_acme.runs.directory import RunDirectory

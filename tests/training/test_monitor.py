@@ -4,7 +4,7 @@ import pytest
 from helpers import debug_networks
 from tensorboardX.proto.event_pb2 import Event
 
-from agent57_acme.agent.reports import Episode, Report
+from agent57_acme.agent.reports import Episode, NodeReport
 from agent57_acme.config.loading import replace
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.training.monitoring.interval import bottleneck
@@ -27,8 +27,8 @@ def test_tensorboard_has_each_row_as_soon_as_it_is_logged(tmp_path, capsys):
     directory.claim(networks.config, networks.spec)
     monitor = Monitor(directory, networks.config)
     episodes = [Episode(0, 2, 1.0, 5, {"rooms": 1}), Episode(1, 2, 4.0, 5, {"rooms": 2})]
-    monitor.receive(Report("actor", env_steps=10, episodes=episodes))
-    monitor.receive(Report("evaluator", evaluation={"env_steps": 4, "arm": 0, "mean": 0.25}))
+    monitor.receive(NodeReport("actor", env_steps=10, episodes=episodes))
+    monitor.receive(NodeReport("evaluator", evaluation={"env_steps": 4, "arm": 0, "mean": 0.25}))
     found = scalars(tmp_path / "tensorboard")
     assert found["training/episode_return"] == found["arm_returns/02"] == (10, 2.5)
     assert (found["info/rooms"], found["evaluation/mean"]) == ((10, 1.5), (4, 0.25))
@@ -58,7 +58,7 @@ def test_the_bottleneck_is_the_part_that_others_wait_for(shares, part):
 
 def evaluated(monitor, mean, env_steps=0):
     evaluation = {"env_steps": env_steps, "arm": 0, "mean": mean}
-    monitor.receive(Report("evaluator", evaluation=evaluation))
+    monitor.receive(NodeReport("evaluator", evaluation=evaluation))
 
 
 @pytest.mark.parametrize(("means", "reason"), [([1, 1, 1, 0], "target"), ([1, 1, 0, 1], None)])

@@ -11,7 +11,7 @@ from typing import IO, NamedTuple
 from agent57_acme.system.children import Child
 from agent57_acme.system.sockets import UNIX
 from agent57_acme.training.cluster.file import Cluster, Host
-from agent57_acme.training.cluster.json_pipe import Message, Wire
+from agent57_acme.training.cluster.json_pipe import JsonPipe, Message
 
 START_SECONDS = 300.0  # Imports from a cold network disk.
 _FORWARD_SECONDS = 10.0
@@ -51,20 +51,20 @@ class Connection:
         command, pipe = _ssh_command(cluster, host, self._control), subprocess.PIPE
         # Its own process group keeps Ctrl-C from cutting the tunnel before actors have reported.
         self.ssh = Child.run(command, os.setpgrp, stdin=pipe, stdout=pipe, stderr=log)
-        self.wire = Wire(self.ssh.process.stdout.fileno(), self.ssh.process.stdin.fileno())
-        self.wire.send(**request)
+        self.pipe = JsonPipe(self.ssh.process.stdout.fileno(), self.ssh.process.stdin.fileno())
+        self.pipe.send(**request)
 
     def exchange(self, elapsed: float) -> list[Message]:
         """Returns what the host has said. A tunnel that cannot be opened reads as a refusal."""
-        messages = self.wire.exchange(elapsed)
+        messages = self.pipe.exchange(elapsed)
         for address in [message["tunnel_end"] for message in messages if "tunnel_end" in message]:
             if not self._replay_address.startswith(UNIX):
-                self.wire.send(address=self._replay_address)
+                self.pipe.send(address=self._replay_address)
             elif problem := self._open_tunnel(address):
                 messages.append({"refused": problem})
-                self.wire.closed = True
+                self.pipe.closed = True
             else:
-                self.wire.send(address=address)
+                self.pipe.send(address=address)
         return messages
 
     def close(self) -> None:

@@ -24,7 +24,7 @@ from agent57_acme.runs.spec_file import continued_spec, spec_from_json
 from agent57_acme.system import machine, sockets
 from agent57_acme.system.children import call_in_child
 from agent57_acme.system.descendants import ending_with_this_process
-from agent57_acme.training.cluster.json_pipe import SILENCE_SECONDS, Wire, identity
+from agent57_acme.training.cluster.json_pipe import SILENCE_SECONDS, JsonPipe, identity
 from agent57_acme.training.plan import Plan
 from agent57_acme.training.stalls import call_watched, ticks
 
@@ -33,7 +33,7 @@ _POLL_SECONDS = 0.05
 
 def main() -> None:
     request = json.loads(sys.stdin.buffer.readline())
-    wire = Wire(os.dup(0), os.dup(1))
+    pipe = JsonPipe(os.dup(0), os.dup(1))
     os.dup2(2, 1)  # Whatever libraries print goes to the log.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     try:
@@ -41,23 +41,23 @@ def main() -> None:
         compat.require_stack()
         config = load_config("", tomli.loads(request["config"]))
         with sockets.private_folder() as folder, ending_with_this_process(folder):
-            address = _reach_replay(wire, folder)
+            address = _reach_replay(pipe, folder)
             spec = call_in_child(_check_here, config, spec_from_json(request["spec"]))
             if request["nodes"]:
-                _serve(wire, request["nodes"], address, config, spec)
+                _serve(pipe, request["nodes"], address, config, spec)
             else:
                 _check_reachable(address)
-                wire.send(cores=machine.available_cores())
+                pipe.send(cores=machine.available_cores())
     except (InputError, RunFailure) as error:
-        wire.send(refused=str(error))
+        pipe.send(refused=str(error))
 
 
-def _reach_replay(wire: Wire, folder: str) -> str:
+def _reach_replay(pipe: JsonPipe, folder: str) -> str:
     """Offers a place for a tunnel's end, and returns the address that the launcher then gives."""
-    wire.send(tunnel_end=sockets.address_in(folder))
-    while not wire.closed and wire.silence < SILENCE_SECONDS:
+    pipe.send(tunnel_end=sockets.address_in(folder))
+    while not pipe.closed and pipe.silence < SILENCE_SECONDS:
         time.sleep(_POLL_SECONDS)
-        for message in wire.exchange(_POLL_SECONDS):
+        for message in pipe.exchange(_POLL_SECONDS):
             if "address" in message:
                 return message["address"]
     sys.exit(1)
@@ -91,7 +91,7 @@ def _check_here(config: Config, expected: Spec) -> Spec:
     return spec
 
 
-def _serve(wire: Wire, names: list[str], address: str, config: Config, spec: Spec) -> None:
+def _serve(pipe: JsonPipe, names: list[str], address: str, config: Config, spec: Spec) -> None:
     from agent57_acme.training.launchpad import job, program, supervisor
 
     cores, actors = machine.available_cores(), sum(map(is_actor, names))
@@ -105,19 +105,19 @@ def _serve(wire: Wire, names: list[str], address: str, config: Config, spec: Spe
         config.run,
         config.env.name,
         None,
-        lambda line: wire.send(notice=line),
+        lambda line: pipe.send(notice=line),
     )
-    wire.send(cores=cores)
+    pipe.send(cores=cores)
     try:
         for elapsed in ticks():
-            wire.exchange(elapsed)
-            if wire.closed or wire.silence > SILENCE_SECONDS:
+            pipe.exchange(elapsed)
+            if pipe.closed or pipe.silence > SILENCE_SECONDS:
                 return
             here.tick(elapsed)
     except supervisor.OutOfRestarts as error:  # This host may be at fault, so the run goes on.
-        wire.send(notice=str(error), gave_up=True)
+        pipe.send(notice=str(error), gave_up=True)
     except (InputError, RunFailure) as error:
-        wire.send(failure=str(error), bad_input=isinstance(error, InputError))
+        pipe.send(failure=str(error), bad_input=isinstance(error, InputError))
     finally:
         here.kill()
 

@@ -58,7 +58,7 @@ class _Check:
         exited = connection.ssh.poll() is not None
         for message in connection.exchange(_POLL_SECONDS):
             self._answer |= message
-        if connection.wire.silence > START_SECONDS:
+        if connection.pipe.silence > START_SECONDS:
             self._answer["refused"] = f"it did not answer within {START_SECONDS:g} s."
         return exited or "refused" in self._answer or "cores" in self._answer
 

@@ -26,7 +26,7 @@ def make_request(config: Config, spec: Spec) -> Message:
     return {"identity": identity(), "config": to_toml(config), "spec": spec_to_json(spec)}
 
 
-class Wire:
+class JsonPipe:
     def __init__(self, incoming: int, outgoing: int) -> None:
         self._incoming, self._outgoing, self._unread = incoming, outgoing, b""
         os.set_blocking(incoming, False)

@@ -46,11 +46,11 @@ class SshHost:
             if self._backoff.is_over() and not stopping:
                 self._connect()
             return
-        refusal, wire = "", self._connection.wire
+        refusal, pipe = "", self._connection.pipe
         for message in self._connection.exchange(elapsed):
             refusal = self._receive(message) or refusal
         patience = SILENCE_SECONDS if self._joined else START_SECONDS
-        if wire.closed or wire.silence > patience:
+        if pipe.closed or pipe.silence > patience:
             self.close()
             self._backoff.fail()
             complaint = f"is refused: {refusal}" if refusal else f"is lost; see {self._log}."

@@ -6,9 +6,9 @@ import time
 import reverb
 
 from agent57_acme.acme_api.reverb_builder import Agent57Builder, weight_source
-from agent57_acme.agent.behaviour import Place
+from agent57_acme.agent.behaviour import ActorIndex
 from agent57_acme.agent.evaluator import Evaluator
-from agent57_acme.agent.reports import Report, node_name
+from agent57_acme.agent.reports import NodeReport, node_name
 from agent57_acme.agent.rollout import Rollout
 from agent57_acme.agent.seeds import node_seeds
 from agent57_acme.training.launchpad.heartbeat import beat
@@ -35,7 +35,7 @@ class ActorNode:
             networks,
             self._adder,
             TableVariableSource(client, networks),
-            Place(number, config.actor.count),
+            ActorIndex(number, config.actor.count),
             orders.progress.carried,
         )
         self._rollout = Rollout(actor, environments)
@@ -66,7 +66,7 @@ class ActorNode:
         beat()  # Also while replay holds the actor back, which is no fault of the actor's.
         return self._link.stopping()
 
-    def _take_report(self) -> Report:
+    def _take_report(self) -> NodeReport:
         report = self._rollout.actor.take_report()
         report.metrics |= self._adder.writer.take_metrics()
         report.bandits = self._rollout.take_changed_bandits()
@@ -102,7 +102,7 @@ class EvaluatorNode:
                     report.weights = None  # Only the best are kept.
                 report.bandits = rollout.take_changed_bandits()
                 self._link.report(report)
-        self._link.finish(Report("evaluator", bandits=rollout.take_changed_bandits()))
+        self._link.finish(NodeReport("evaluator", bandits=rollout.take_changed_bandits()))
         rollout.close()
 
     def _position(self) -> dict[str, float]:

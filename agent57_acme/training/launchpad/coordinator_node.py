@@ -10,7 +10,7 @@ from collections.abc import Callable
 import launchpad as lp
 import reverb
 
-from agent57_acme.agent.reports import Report
+from agent57_acme.agent.reports import NodeReport
 from agent57_acme.system.terminal import say
 from agent57_acme.training.ending import announce, finish_despite_stalls, record_stall
 from agent57_acme.training.launchpad.budget import Budget
@@ -101,7 +101,7 @@ class CoordinatorNode:
             Orders(phase, monitor.progress, monitor.best_return, budget.taken, budget.allowed)
         )
 
-    def _receive(self, report: Report) -> None:
+    def _receive(self, report: NodeReport) -> None:
         self._monitor.receive(report)
         if report.role == "actor":
             number = int(report.node.rpartition("_")[2])

@@ -13,7 +13,7 @@ from agent57_acme.training.stalls import ACTIVITIES
 
 _FROZEN_SECONDS = 30.0
 _LOOP, _THREAD, _STOPPING, _CALLS, _ACTIVITY = range(5)
-_own: "Pulse | None" = None
+_own: "Heartbeat | None" = None
 
 
 def beat() -> None:
@@ -39,7 +39,7 @@ def run_was_signalled() -> bool:
     return bool(_own and _own.counts[_STOPPING])
 
 
-class Pulse:
+class Heartbeat:
     """Shared counters of a forked node's loop, an idle thread and the calls to its environment.
 
     Silence is added up from the supervisor's own short ticks, so suspending the whole run, or the
@@ -77,10 +77,10 @@ class Pulse:
         self.counts[_STOPPING] = 1
 
     def adopt(self) -> None:
-        """Makes this the pulse of the calling process."""
+        """Makes this the heartbeat of the calling process."""
         global _own
         _own = self
-        threading.Thread(target=self._show_life, name="pulse", daemon=True).start()
+        threading.Thread(target=self._show_life, name="heartbeat", daemon=True).start()
 
     def stall(self, pid: int, elapsed: float) -> str | None:
         """Says what is wrong with process `pid`, if anything. `elapsed` is since last asked."""

@@ -26,7 +26,7 @@ class Job:
 
     @property
     def make_watched_batch(self) -> BatchFactory:
-        """Its calls show in the node's pulse."""
+        """Its calls show in the node's heartbeat."""
         return watched(self.make_batch, call_environment)
 
     @property

@@ -48,7 +48,7 @@ def launch(job: Job, hosts: Sequence[OtherHost], signalled: Callable[[], bool]) 
         for line in supervisor.name_stalls(_STALL_SECONDS):
             announce(directory, line)
     except Exception:
-        if (learner := supervisor.running.get("learner")) and learner.pulse.has_begun:
+        if (learner := supervisor.running.get("learner")) and learner.heartbeat.has_begun:
             learner.child.stop(_SAVE_SECONDS)
             learner.child.wait()
         raise

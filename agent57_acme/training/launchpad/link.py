@@ -11,7 +11,7 @@ import launchpad as lp
 import reverb
 import safetensors.numpy
 
-from agent57_acme.agent.reports import Episode, Report
+from agent57_acme.agent.reports import Episode, NodeReport
 from agent57_acme.runs.arrays import name_arrays
 from agent57_acme.runs.checkpoints import Bandits, Progress
 from agent57_acme.system.threads import BackgroundThread
@@ -51,7 +51,7 @@ class CoordinatorLink:
     def send_bandits(self, bandits: Bandits) -> None:
         self._bandits.send(json.dumps(bandits).encode())
 
-    def take_reports(self) -> list[Report]:
+    def take_reports(self) -> list[NodeReport]:
         return list(map(_decode_report, self._reports.take()))
 
 
@@ -68,7 +68,7 @@ class NodeLink:
         self._bandits = Broadcast(client, BANDITS_TABLE)
         self._reports = Mailbox(client, REPORTS_TABLE)
         self._signalled: threading.Event = lp.stop_event()
-        self._outgoing: queue.SimpleQueue[Report] = queue.SimpleQueue()
+        self._outgoing: queue.SimpleQueue[NodeReport] = queue.SimpleQueue()
         self._heard = threading.Event()
         self._thread = BackgroundThread("link", self._serve)
         while not self._heard.wait(POLL_SECONDS):
@@ -86,10 +86,10 @@ class NodeLink:
         """Whether all nodes are, in good order. The coordinator may be slow to say so."""
         return self.orders.phase > Phase.TRAIN or run_was_signalled()
 
-    def report(self, report: Report) -> None:
+    def report(self, report: NodeReport) -> None:
         self._outgoing.put(dataclasses.replace(report, node=self._name))
 
-    def finish(self, report: Report) -> None:
+    def finish(self, report: NodeReport) -> None:
         """Sends the node's last report. Only a signal limits how long that may take."""
         self.fail_if_signalled_alone()
         self.report(dataclasses.replace(report, final=True))
@@ -132,15 +132,15 @@ def _decode_orders(message: bytes) -> Orders:
     return Orders(**fields | typed)
 
 
-def _encode_report(report: Report) -> bytes:
+def _encode_report(report: NodeReport) -> bytes:
     """A line of JSON, then any weights as safetensors."""
     weights = b"" if report.weights is None else safetensors.numpy.save(name_arrays(report.weights))
     return json.dumps(vars(report) | {"weights": None}).encode() + b"\n" + weights
 
 
-def _decode_report(message: bytes) -> Report:
+def _decode_report(message: bytes) -> NodeReport:
     line, _, weights = message.partition(b"\n")
-    report = Report(**json.loads(line))
+    report = NodeReport(**json.loads(line))
     report.episodes = [Episode(*episode) for episode in report.episodes]
     report.weights = safetensors.numpy.load(weights) if weights else None
     return report

@@ -21,7 +21,7 @@ from launchpad.launch.worker_manager import WorkerManager
 
 from agent57_acme.errors import InputError, RunFailure
 from agent57_acme.system.children import Child, describe_exit
-from agent57_acme.training.launchpad.heartbeat import Pulse
+from agent57_acme.training.launchpad.heartbeat import Heartbeat
 
 _SIGNALS = {signal.SIGINT, signal.SIGTERM}
 _CRASHED, _BAD_INPUT, _HOPELESS = 1, 2, 3  # Exit statuses. Only a crash is worth a restart.
@@ -38,7 +38,7 @@ class NodeProcess:
         self, name: str, node: Any, title: str, log: Path | None, stall_seconds: float
     ) -> None:
         """Starts `node`. Without a `log`, it writes to this process's standard error."""
-        self.name, self._log, self.pulse = name, log, Pulse(stall_seconds)
+        self.name, self._log, self.heartbeat = name, log, Heartbeat(stall_seconds)
         self._last_words: Any = multiprocessing.RawArray(ctypes.c_char, _MESSAGE_BYTES)
         signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)  # Until the child has its handlers.
         try:
@@ -49,7 +49,7 @@ class NodeProcess:
     def check(self, elapsed: float) -> None:
         """Raises if the node has failed. A stalled one is killed."""
         status = self.child.poll()
-        if status is None and (stall := self.pulse.stall(self.child.pid, elapsed)):
+        if status is None and (stall := self.heartbeat.stall(self.child.pid, elapsed)):
             self._log_threads()
             self.child.kill()
             raise Crash(self._describe(stall))
@@ -62,7 +62,7 @@ class NodeProcess:
 
     def name_stall(self, seconds: float) -> str | None:
         """Says, once for each call, that a call to an environment has lasted over `seconds`."""
-        if self.child.poll() is not None or not (call := self.pulse.take_long_call(seconds)):
+        if self.child.poll() is not None or not (call := self.heartbeat.take_long_call(seconds)):
             return None
         self._log_threads()
         place = f" {self._log} shows where." if self._log else ""
@@ -90,7 +90,7 @@ class NodeProcess:
             setproctitle.setproctitle(title)
             self._redirect_output()
             faulthandler.register(signal.SIGUSR2, file=2)
-            self.pulse.adopt()
+            self.heartbeat.adopt()
             WorkerManager(register_in_thread=True)  # Turns SIGTERM into `lp.stop_event`.
             for from_terminal in (signal.SIGINT, signal.SIGHUP):  # The launcher deals with these.
                 signal.signal(from_terminal, signal.SIG_IGN)

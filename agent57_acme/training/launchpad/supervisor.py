@@ -40,7 +40,7 @@ class Supervisor:
                 continue
             node = self.running[name]
             if stopping:
-                node.pulse.announce_stop()
+                node.heartbeat.announce_stop()
             try:
                 node.check(elapsed)
                 if _is_replaceable(name) and (stall := node.name_stall(_NOTICE_SECONDS)):
@@ -68,7 +68,7 @@ class Supervisor:
 
     def _plan_restart(self, node: NodeProcess, crash: Crash) -> None:
         backoff, limit = self._backoffs[node.name], self._config.max_restarts
-        delay = backoff.fail(node.pulse.stuck_seconds)
+        delay = backoff.fail(node.heartbeat.stuck_seconds)
         cause, _, detail = str(crash).partition("\n")
         if backoff.failures > limit:
             raise OutOfRestarts(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from agent57_acme.agent.reports import Episode, Report
+from agent57_acme.agent.reports import Episode, NodeReport
 
 _BOTH_WAITING = 0.5
 
@@ -20,7 +20,7 @@ class Interval:
             collections.Counter
         )
 
-    def add(self, report: Report) -> None:
+    def add(self, report: NodeReport) -> None:
         self._env_steps += report.env_steps
         self._updates += report.updates
         self._episodes += report.episodes

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from agent57_acme.agent.evaluator import Evaluation
-from agent57_acme.agent.reports import Report
+from agent57_acme.agent.reports import NodeReport
 from agent57_acme.config import Config
 from agent57_acme.config.schema import EnvConfig
 from agent57_acme.environments.atari.games import has_human_score, human_normalised
@@ -57,12 +57,12 @@ class Monitor:
         self._progress.seconds = self._earlier_seconds + time.monotonic() - self._started
         return self._progress
 
-    def receive(self, report: Report) -> None:
+    def receive(self, report: NodeReport) -> None:
         progress = self._progress
         progress.env_steps += report.env_steps
         progress.learner_updates += report.updates
         progress.episodes += len(report.episodes)
-        progress.carried = report.carried or progress.carried
+        progress.carried = report.actor_statistics or progress.carried
         self._interval.add(report)
         if report.evaluation:
             self._record_evaluation(report, report.evaluation)
@@ -105,7 +105,7 @@ class Monitor:
     def close_display(self) -> None:
         self._display.close()
 
-    def finish(self, reason: StopReason, final: Report | None) -> None:
+    def finish(self, reason: StopReason, final: NodeReport | None) -> None:
         """Records the final evaluation, if there was one, and how the run ended."""
         run, evaluation = self._config.run, final.evaluation if final else None
         has_goal = bool(run.steps) or run.target_return != math.inf
@@ -144,7 +144,7 @@ class Monitor:
         stopped_here = summary.get("env_steps") == self.resumed_at
         return max(self.resumed_at + 1, summary.get("tensorboard_step", 0) * stopped_here)
 
-    def _record_evaluation(self, report: Report, row: Evaluation) -> None:
+    def _record_evaluation(self, report: NodeReport, row: Evaluation) -> None:
         self._record("evaluation", row)
         if report.weights is not None and row["mean"] > self.best_return:
             self.best_return = row["mean"]
