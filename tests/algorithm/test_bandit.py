@@ -53,3 +53,18 @@ def test_an_arm_that_left_the_window_does_not_beat_negative_returns():
     play(bandit, [[-1, -7, -5]] * 3)
     bandit.record(1, -7)
     assert bandit.best_arm() == 2
+
+
+def relative_bandit():
+    return SlidingWindowBandit(3, 50, 0.3, 1.0, np.random.default_rng(0), relative=True)
+
+
+def test_a_relative_bandit_explores_most_until_returns_differ():
+    assert play(relative_bandit(), np.full((8, 3), -5)) == [0, 1, 2, 2, 2, 2, 2, 2]
+
+
+def test_a_relative_bandit_chooses_alike_in_any_unit():
+    payoffs = np.random.default_rng(1).normal([0, 1, 0], 0.3, (200, 3))
+    small, plain, large = (play(relative_bandit(), unit * payoffs) for unit in (1e-3, 1, 1e3))
+    assert small == plain == large
+    assert np.bincount(plain).argmax() == 1

@@ -6,6 +6,7 @@ import pytest
 from helpers import debug_config, end_episode, make_steps, quick_jit, random_like, random_steps
 
 from agent57_acme.algorithm.loss import importance_weights, q_loss, td_errors
+from agent57_acme.networks.rescaling import rescale
 
 NO_FUTURE = {"arms.gamma_max": 0.0, "arms.gamma_min": 0.0}  # With no reward, δ = -Q.
 
@@ -86,3 +87,23 @@ def test_beta_in_a_priority_stops_at_the_ratio_of_scales(normalise, beta, error,
     online = np.concatenate([values([[error] * 2, [0, 0]]), values([[10, 70], [0, 0]])], axis=2)
     _, priority, _, _ = loss_and_gradients(config, online, online, make_steps((2, 2)))
     np.testing.assert_allclose(priority, [error + weight * 10, error + weight * 70], rtol=1e-6)
+
+
+def test_every_arms_heads_learn_from_a_sequence_each_for_its_own_greedy_policy():
+    settings = {
+        "arms.count": 2,
+        "arms.beta_max": 1.0,
+        "arms.gamma_max": 0.5,
+        "arms.gamma_min": 0.5,
+        "arms.intrinsic_gamma": 0.25,
+        "learner.action_gap": 0.0,
+        "learner.normalise_errors": False,
+    }
+    # Both arms have these values at the second step. Arm 0 would take action 0, and arm 1 action 1.
+    extrinsic, intrinsic = [8.0, 4.0], [-12.0, 20.0]
+    q = np.zeros((2, 1, 4, 2), np.float32)
+    q[1, 0] = rescale(np.array([extrinsic, intrinsic] * 2))
+    steps = make_steps((2, 1), arm=1)
+    _, _, gradient, _ = loss_and_gradients(debug_config("fast", settings), q, q, steps)
+    returns = np.array([0.5 * 8, 0.25 * -12, 0.5 * 4, 0.25 * 20])
+    np.testing.assert_allclose(gradient[0, 0, :, 0], -rescale(returns) / 2, rtol=1e-3)

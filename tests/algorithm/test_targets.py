@@ -183,3 +183,12 @@ def test_q_lambda_matches_rlax(rlax, seed):
     expected = rlax.lambda_returns(reward[1:], 0.9 * steps.discount[1:], value[1:], lambda_=0.95)
     actual = targets("q_lambda", online, h(q).astype(np.float32), steps)
     np.testing.assert_allclose(actual[:, 0], h(expected), rtol=1e-4, atol=1e-4)
+
+
+def test_the_action_gap_adds_a_share_of_the_shortfall_from_the_greedy_action():
+    online = np.array([[[0, 1]], [[0, 1]], [[0, 0]]], np.float32)  # Action 1 is greedy.
+    bootstrap = np.array([[[2, 8]], [[2, 8]], [[0, 0]]], np.float32)
+    steps = make_steps(3, action=[0, 1, 0])
+    config = LearnerConfig(returns="q_lambda", action_gap=0.5)
+    actual = td_targets(online, bootstrap, steps, np.zeros(3), np.zeros(3), config=config)
+    np.testing.assert_allclose(actual[:, 0], [0.5 * (2 - 8), 0])
