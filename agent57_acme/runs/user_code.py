@@ -105,7 +105,6 @@ def _signature(config: Config, setting: str) -> str | None:
 
 def _sources(module: str) -> dict[str, Path]:
     """Follows import statements from `module`, without running any, up to installed packages."""
-    installed = [Path(sysconfig.get_path(kind)).resolve() for kind in ("stdlib", "purelib")]
     found: dict[str, Path] = {}
     waiting, seen = [module], set()
     while waiting:
@@ -114,12 +113,18 @@ def _sources(module: str) -> dict[str, Path]:
             continue
         seen.add(name)
         file = _find_source(name)
-        is_installed = file and any(folder in file.parents for folder in installed)
+        is_installed = file and _is_installed(file)
         if file and (name == module or not is_installed):
             found[name] = file
             if not is_installed:
                 waiting += [name.rpartition(".")[0], *_imports(name, file)]
     return found
+
+
+def _is_installed(file: Path) -> bool:
+    """Packages may lie in several folders, such as a user's own beside the system's."""
+    is_standard = Path(sysconfig.get_path("stdlib")).resolve() in file.parents
+    return is_standard or not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
 
 
 def _find_source(module: str) -> Path | None:

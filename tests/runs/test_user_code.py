@@ -17,6 +17,7 @@ from agent57_acme.evaluation.evaluate import EvaluationRequest as Evaluation
 from agent57_acme.evaluation.evaluate import evaluate
 from agent57_acme.runs.checkpoints import Progress
 from agent57_acme.runs.directory import RunDirectory
+from agent57_acme.runs.user_code import code_digests
 from agent57_acme.sweep import checks, grid
 from agent57_acme.sweep.file import load_sweep
 from agent57_acme.sweep.process import write_settings
@@ -154,3 +155,13 @@ def test_the_search_for_a_gpu_imports_nothing_from_the_present_directory(tmp_pat
     monkeypatch.setattr(importlib.metadata, "entry_points", lambda group: ["cuda"])
     assert machine.count_gpus_elsewhere() == 0
     assert not (tmp_path / "imported").exists()
+
+
+@pytest.mark.parametrize("folder", ["site-packages", "dist-packages"])
+def test_a_library_is_not_the_users_code_wherever_it_is_installed(tmp_path, folder):
+    (tmp_path / folder).mkdir()
+    (tmp_path / folder / "library.py").touch()
+    sys.path.append(str(tmp_path / folder))
+    Path("plug_in_helper.py").write_text("import json, library, jax")
+    digests = code_digests(debug_config(overrides={"intrinsic.reward": "plug_in:Bonus"}))
+    assert set(digests) == {"plug_in", "plug_in_helper"}
