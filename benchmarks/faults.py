@@ -21,7 +21,7 @@ _SAVE_ALLOWANCE_SECONDS = 1.0  # The clock reaches the learner by message, and a
 _STEPS_BETWEEN_LOGS = 20_000
 _TASK = ["--env", "random_coin", "--config", "small", "--set"]
 _TASK += [f"run.checkpoint_seconds={_INTERVAL_SECONDS}", "run.log_seconds=0.5"]
-_TASK += ["evaluation.share=0.1", "run.max_restarts=50"]
+_TASK += ["evaluation.share=0.1"]
 
 
 class Invocation:

@@ -91,12 +91,13 @@ def stack_cases(seconds: float) -> Iterator[Case]:
             arguments = (name, presets, sizes, 4 * seconds)
             yield Case(f"loop/{name}/{side}", f"acme_agent.{side}", arguments, cores)
     yield Case("saving/full_replay", "replay.saving_when_full", ("ms_pacman", "agent57"))
-    kills = round(10 * seconds)
-    yield Case("faults/local_mp", "faults.kill_at_random", (["--actors", "2"], kills, 0))
+    kills, launch = round(10 * seconds), ["--actors", "2", "--set", "run.max_restarts=50"]
+    yield Case("faults/local_mp", "faults.kill_at_random", (launch, kills, 0))
     for (name, presets), capacity in ((_TASKS[0], 100_000), (_TASKS[2], 20_000)):
         soak = _train_arguments(name, presets, {"run.checkpoint_seconds": 20})
         yield Case(f"soak/{name}", "soak.turnovers", (soak, capacity, 6 * seconds))
     light = {"run.checkpoint_seconds": 20, "env.workers": 0, "replay.samples_per_insert": 0.25}
+    light["evaluation.max_steps"] = 100  # So that many evaluations come and go.
     soak = _train_arguments("benchmarks.slow_game:SlowGame", "fast,laptop", light)
     yield Case("soak/slow_game", "soak.turnovers", (soak, 20_000, 6 * seconds))
     paper = _PAPER_ON_CPU | {"learner.batch_size": 64, "replay.min_sequences": 64}

@@ -11,11 +11,14 @@ from agent57_acme.agent.evaluator import Evaluator
 from agent57_acme.agent.reports import NodeReport, node_name
 from agent57_acme.agent.rollout import Rollout
 from agent57_acme.agent.seeds import node_seeds
+from agent57_acme.system import machine
 from agent57_acme.training.launchpad.heartbeat import beat
 from agent57_acme.training.launchpad.job import Job
 from agent57_acme.training.launchpad.link import POLL_SECONDS, NodeLink
 from agent57_acme.training.launchpad.weights import TableVariableSource
 from agent57_acme.training.schedule import report_seconds
+
+_RELEASE_SECONDS = 1.0
 
 
 class ActorNode:
@@ -92,9 +95,12 @@ class EvaluatorNode:
         self._evaluator.rollout.restore_bandits(self._link.bandits(), "evaluator", number)
 
     def run(self) -> None:
-        rollout = self._evaluator.rollout
+        rollout, released = self._evaluator.rollout, time.monotonic()
         while not self._link.stopping():
             beat()
+            if time.monotonic() - released >= _RELEASE_SECONDS:
+                machine.release_freed_memory()  # A round's large buffers leave holes in the heap.
+                released = time.monotonic()
             if not self._evaluator.is_due(self._link.orders.progress.env_steps - self._first_step):
                 time.sleep(POLL_SECONDS)
             elif (report := self._evaluator.step()) and report.evaluation:
