@@ -16,7 +16,7 @@ def describe_unused(config: Config, named: Iterable[str]) -> list[str]:
     for switch, is_off, patterns in _parts(config):
         for name in named:
             if name != switch and is_off and any(fnmatch.fnmatch(name, p) for p in patterns):
-                lines.append(f"Warning: {name} has no effect while {switch} is {values[switch]!r}.")
+                lines.append(f"{name} has no effect while {switch} is {values[switch]!r}.")
     return lines
 
 

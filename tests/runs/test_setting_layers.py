@@ -98,7 +98,7 @@ def test_numpy_values_and_paths_are_settings(tmp_path):
 def test_a_setting_of_a_part_that_is_off_is_pointed_out(preset, name, value, switch):
     named = {name: value, "learner.learning_rate": 0.1}
     lines = describe_unused(load_config(preset, named), named)
-    assert lines == [f"Warning: {name} has no effect while {switch}."]
+    assert lines == [f"{name} has no effect while {switch}."]
 
 
 @pytest.mark.parametrize(
