@@ -153,3 +153,16 @@ def test_bad_arguments_are_refused_before_anything_is_written(tmp_path, argument
 def settle(folder, request):
     directory = training.RunDirectory(folder / "run")
     return training._settle(request, directory, None, lambda call, *arguments: call(*arguments))
+
+
+def test_the_masked_example_trains_and_plays_with_no_illegal_action(tmp_path, monkeypatch):
+    """Its environment raises on one, and half of the evaluation's actions are random."""
+    monkeypatch.syspath_prepend(EXAMPLES)
+    settings = {"evaluation.epsilon": 0.5, "intrinsic.reward": "noveld"}
+    run = a57.train("masked_actions:make", "fast,debug", tmp_path / "run", 300, overrides=settings)
+    assert run.summary["status"] == "finished"
+    assert run.summary["learner_updates"] > 0
+    policy = run.load_policy()
+    legal = np.arange(6) == 4
+    assert policy.select_action({"observation": 5, "action_mask": legal}) == 4
+    np.testing.assert_array_equal(np.isfinite(policy.q_values()), legal)
