@@ -13,6 +13,7 @@ from agent57_acme.config.schema import EnvConfig
 from agent57_acme.environments.spec import CODE_LIMIT, Categories, unusable
 from agent57_acme.environments.steps import Tree
 
+_MID, _LAST = dm_env.StepType.MID, dm_env.StepType.LAST
 _INFO_TYPES = (dict, Mapping, type(None))
 _API = {
     "reset": "`def reset(self, *, seed=None, options=None)` returns (observation, info)",
@@ -84,7 +85,7 @@ class FromGymnasium(dm_env.Environment):
 
 
 def to_timestep(observation: Tree, reward: Any, terminated: Any, truncated: Any) -> dm_env.TimeStep:
-    kind = dm_env.StepType.LAST if terminated or truncated else dm_env.StepType.MID
+    kind = _LAST if terminated or truncated else _MID
     return dm_env.TimeStep(kind, reward, 0.0 if terminated else 1.0, observation)
 
 
