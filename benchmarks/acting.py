@@ -9,8 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from agent57_acme.agent.behaviour import ActorIndex
-from agent57_acme.agent.rollout import Rollout
+from agent57_acme.agent.builder import StartingPoint
 from agent57_acme.config.schema import EnvConfig
 from agent57_acme.environments.atari.vector import make_emulator
 from agent57_acme.environments.registry import batch_factory
@@ -58,7 +57,7 @@ def single_beside_emulator(game: str, arguments: list[str], seconds: float) -> R
 def actor_process(game: str, presets: str, seconds: float) -> Results:
     """This process is an actor as Launchpad runs it. Another serves replay and new weights."""
     from agent57_acme.acme_api.reverb_builder import Agent57Builder
-    from agent57_acme.training.launchpad.weights import TableVariableSource
+    from agent57_acme.training.launchpad.weights import WeightSubscriber
 
     import reverb  # isort: skip
 
@@ -70,15 +69,10 @@ def actor_process(game: str, presets: str, seconds: float) -> Results:
     config, builder = networks.config, Agent57Builder(networks.config)
     size = config.actor.environments
     client = reverb.Client(here.recv())
-    actor = builder.make_batched_actor(
-        np.random.default_rng(0),
-        networks,
-        builder.make_adder(client),
-        TableVariableSource(client, networks),
-        ActorIndex(0, 1),
-        actor_statistics={},
-    )
-    rollout = Rollout(actor, batch_factory(config.env)(size, 0, 1))
+    weights, writer = WeightSubscriber(client, networks), builder.make_writer(client)
+    make_batch, start = batch_factory(config.env), StartingPoint(0, {}, {})
+    rollout = builder.start_actor(networks, 0, make_batch, 1, weights, writer, start)
+    actor = rollout.actor
 
     def step() -> None:
         rollout.observe()

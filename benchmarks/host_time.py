@@ -10,7 +10,7 @@ import dm_env
 import numpy as np
 from dm_env import specs
 
-from agent57_acme.algorithm.agent_networks import Networks
+from agent57_acme.agent.builder import Builder
 from agent57_acme.config import load_config
 from agent57_acme.environments.spec import Spec
 from agent57_acme.runs.directory import RunDirectory
@@ -83,10 +83,10 @@ def per_step(preset: str, shape: tuple[int, ...], turns: int) -> Results:
         return batch.turns >= end
 
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        directory, networks = RunDirectory(folder), Networks(spec, plan.config)
+        directory, builder = RunDirectory(folder), Builder(plan.config)
         directory.claim(plan.config, spec)
         SingleProcessRun(
-            plan, networks, lambda size, seed, threads: batch, directory, is_over
+            plan, builder, spec, lambda size, seed, threads: batch, directory, is_over
         ).run()
     acting, learning, process = 1e6 * (marks[end] - marks[start]) / (turns * _ENVIRONMENTS)
     return {

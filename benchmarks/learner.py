@@ -39,7 +39,7 @@ def time_updates(networks: Networks, seconds: float, from_host: bool = False) ->
     learner = Learner(networks, jax.random.PRNGKey(0), source)
 
     def update() -> None:
-        while not learner.step():
+        while not learner.learn():
             pass
 
     update()

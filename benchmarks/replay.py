@@ -39,7 +39,7 @@ def in_reverb(game: str, presets: str, seconds: float) -> Results:
     process.start()
     blocks, builder = _play(networks), Agent57Builder(networks.config)
     client, server = reverb.Client(here.recv()), psutil.Process(process.pid)
-    writer = builder.make_adder(client).writer
+    writer = builder.make_writer(client)
     memory, began = server.memory_info().rss, time.process_time()
     served = [_cpu_seconds(server)]
     for block in blocks:
@@ -84,7 +84,7 @@ def saving_when_full(game: str, presets: str) -> Results:
     with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(1) as thread:
         saved = SavedReplay(Path(name), config)
         server = PrivateServer(builder.make_replay_tables(None), save_to=saved.scratch)
-        writer = builder.make_adder(server.make_client()).writer
+        writer = builder.make_writer(server.make_client())
         for block in itertools.islice(blocks, config.replay.max_sequences // 8 + 2):
             writer.write(block)
 

@@ -6,10 +6,10 @@ import dm_env
 
 from agent57_acme.config.schema import EnvConfig
 from agent57_acme.environments.registry import batch_factory
-from agent57_acme.environments.single_environment import LoneEnvironment
+from agent57_acme.environments.single_environment import SingleEnvironment
 
 
-class SlowGame(LoneEnvironment):
+class SlowGame(SingleEnvironment):
     """Ms. Pac-Man, with a pause before each step."""
 
     def __init__(self, seed: int) -> None:

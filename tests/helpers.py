@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from agent57_acme.agent.behaviour import ActorIndex
-from agent57_acme.agent.rollout import Rollout, make_training_actor
+from agent57_acme.agent.builder import Builder
+from agent57_acme.agent.rollout import Rollout
 from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.config import load_config
 from agent57_acme.environments.registry import batch_factory
@@ -150,13 +151,15 @@ class Play:
         self._environments = make_environments(networks.config, size, seed)
         self._timesteps, self._actions = [], []
         self.blocks = BlockList(writer)
-        self.actor = make_training_actor(
+        builder, rng = Builder(networks.config), np.random.default_rng(seed)
+        self.actor = builder.make_batched_actor(
             networks,
             size,
             weight_source or (lambda: random_weights(networks)),
-            self.blocks,
-            np.random.default_rng(seed),
-            ActorIndex(0, 1),
+            builder.make_behaviour(size, ActorIndex(0, 1), rng),
+            rng,
+            trains=True,
+            writer=self.blocks,
         )
         self.rollout = Rollout(self.actor, self)
 

@@ -10,11 +10,13 @@ import dm_env
 import jax
 from acme.utils import counting, loggers
 
-from agent57_acme.acme_api.reverb_builder import WEIGHTS, Agent57Builder
+from agent57_acme.acme_api.reverb_builder import WEIGHTS, with_reverb
+from agent57_acme.agent.builder import Builder, load_builder, naming_builder
 from agent57_acme.agent.pacing import Pacer
-from agent57_acme.algorithm.agent_networks import Weights, make_networks
+from agent57_acme.algorithm.agent_networks import Weights
 from agent57_acme.algorithm.learning import LearnerState
 from agent57_acme.config import Config
+from agent57_acme.config.loading import replace
 from agent57_acme.environments.steps import Tree
 from agent57_acme.errors import InputError
 from agent57_acme.replay.reverb_server import PrivateServer
@@ -33,23 +35,30 @@ class Agent57(acme.Actor, acme.VariableSource, acme.Saveable):
         seed: int = 0,
         counter: counting.Counter | None = None,
         logger: loggers.Logger | None = None,
+        builder: Builder | type[Builder] | None = None,
     ) -> None:
         if not config.replay.samples_per_insert:
             raise InputError(
                 "Agent57 takes turns at acting and learning, so replay.samples_per_insert must be "
                 "above 0."
             )
-        self._networks = make_networks(spec, config)
-        self._builder = builder = Agent57Builder(config, lambda: logger)
+        with naming_builder(builder, config) as named:
+            loaded = load_builder(replace(config, named))
+        self._builder = with_reverb(loaded, logger_fn=lambda: logger)
+        self._networks = self._builder.make_networks(spec)
         learner_key, actor_key, self._key = jax.random.split(jax.random.PRNGKey(seed), 3)
-        self._server = PrivateServer(builder.make_replay_tables(spec))
+        self._server = PrivateServer(self._builder.make_replay_tables(spec))
         client = self._server.make_client()
-        batches = builder.make_dataset_iterator(client)
+        batches = self._builder.make_dataset_iterator(client)
         counter = counting.Counter(counter, "learner", time_delta=0)
-        self._learner = builder.make_learner(learner_key, self._networks, batches, client, counter)
-        self._adder = builder.make_adder(client)
+        self._learner: Any = self._builder.make_learner(
+            learner_key, self._networks, batches, client, counter
+        )
+        self._adder: Any = self._builder.make_adder(client)
         self._published = _Published(self._learner)
-        self._actor = builder.make_actor(actor_key, self._networks, self._adder, self._published)
+        self._actor: Any = self._builder.make_actor(
+            actor_key, self._networks, self._adder, self._published
+        )
         self._thread, self._closing = ThreadPoolExecutor(1, "learner"), threading.Event()
         self._learning = self._thread.submit(self._learn, 0)
         self._pacer, self._block_length = Pacer(config), config.replay.block_length
@@ -110,7 +119,7 @@ class Agent57(acme.Actor, acme.VariableSource, acme.Saveable):
         finally:
             self._closing.set()
             self._thread.shutdown()
-            self._adder.writer.close()
+            self._actor = self._adder = None  # Reverb closes a writer that is no longer used.
             self._learner.close()
             self._server.stop()
 

@@ -1,5 +1,6 @@
-"""The one place that wires tables, adder, dataset, learner and actors."""
+"""The builder with Reverb's tables, adder and dataset, behind the interface of Acme 0.4.0."""
 
+import copy
 import time
 import traceback
 from collections.abc import Callable, Iterator
@@ -15,59 +16,74 @@ from acme.agents.jax import builders
 from acme.jax import variable_utils
 from acme.utils import counting, loggers
 
-from agent57_acme.acme_api.acme_actor import EvaluationActor, Outbox, TrainingActor
-from agent57_acme.acme_api.adder import BlockAdder
-from agent57_acme.acme_api.reverb_learner import AcmeLearner
-from agent57_acme.agent.actor import Actor, WeightSource
-from agent57_acme.agent.behaviour import ActorIndex
-from agent57_acme.agent.rollout import make_training_actor
-from agent57_acme.agent.single_actor import make_evaluation_actor
+from agent57_acme.acme_api.acting import EvaluationActor, StepAdder, TrainingActor
+from agent57_acme.acme_api.reverb_learner import ReverbLearner
+from agent57_acme.agent.actor import WeightSource
+from agent57_acme.agent.builder import Builder
+from agent57_acme.agent.learner import Learner
 from agent57_acme.algorithm.agent_networks import Networks, Weights
 from agent57_acme.config import Config
+from agent57_acme.errors import InputError
+from agent57_acme.replay.device import DeviceReplay
 from agent57_acme.replay.protocols import Sample
-from agent57_acme.replay.reverb_table import make_replay_table, ratio_limiter, read_batches
+from agent57_acme.replay.reverb_table import (
+    ReverbWriter,
+    make_replay_table,
+    ratio_limiter,
+    read_batches,
+)
 
 WEIGHTS = "weights"
 _REMOTE_SECONDS = 0.2  # The learner serves each request itself.
 
 
-class Agent57Builder(builders.GenericActorLearnerBuilder):
-    """Builds the agent for Acme's layouts. Pass the networks as `policy_network` too."""
+class Agent57Builder(Builder, builders.GenericActorLearnerBuilder):
+    """Under Acme's layouts, pass the networks as the `policy_network` too."""
+
+    limits_ratio = False  # Whether the table enforces `replay.samples_per_insert` in any layout.
+    logger_fn: Callable[[], loggers.Logger | None] | None = None
 
     def __init__(
-        self, config: Config, logger_fn: Callable[[], loggers.Logger | None] = lambda: None
+        self, config: Config, logger_fn: Callable[[], loggers.Logger | None] | None = None
     ) -> None:
-        self._config, self._logger_fn = config, logger_fn
+        super().__init__(config)
+        self.logger_fn = logger_fn
 
-    def make_replay_tables(
-        self, environment_spec: Any, limiter: reverb.rate_limiters.RateLimiter | None = None
-    ) -> list[reverb.Table]:
-        """By default the table holds `replay.samples_per_insert` if it has a node of its own.
+    def make_replay_tables(self, environment_spec: Any) -> list[reverb.Table]:
+        """The table enforces `replay.samples_per_insert` if it has a node of its own.
 
         Elsewhere, as under `LocalLayout`, one thread acts and learns, and a ratio would block it.
         """
-        if limiter is None and _is_in_reverb_node():
-            limiter = ratio_limiter(self._config)
-        limiter = limiter or reverb.rate_limiters.MinSize(self._config.replay.min_sequences)
-        return [make_replay_table(self._config, limiter)]
+        if self.limits_ratio or is_in_reverb_node():
+            limiter = ratio_limiter(self.config)
+        else:
+            limiter = reverb.rate_limiters.MinSize(self.config.replay.min_sequences)
+        return [make_replay_table(self.config, limiter)]
 
     def make_dataset_iterator(self, replay_client: reverb.Client) -> Iterator[Sample]:
-        return read_batches(replay_client, self._config.learner.batch_size)
+        return read_batches(replay_client, self.config.learner.batch_size)
 
-    def make_adder(
+    def make_writer(
         self, replay_client: reverb.Client, stopping: Callable[[], bool] = lambda: False
-    ) -> BlockAdder:
-        return BlockAdder(replay_client, self._config, stopping)
+    ) -> ReverbWriter:
+        """Returns what sends blocks of steps to Reverb, for a batched actor or for an adder."""
+        return ReverbWriter(replay_client, self.config, stopping)
+
+    def make_adder(self, replay_client: reverb.Client) -> adders.Adder:
+        return StepAdder(self.make_writer(replay_client))
 
     def make_learner(
         self,
         random_key: jax.Array,
         networks: Networks,
-        dataset: Iterator[Sample],
+        dataset: Iterator[Sample] | DeviceReplay,
         replay_client: reverb.Client | None = None,
         counter: counting.Counter | None = None,
-    ) -> AcmeLearner:
-        return AcmeLearner(networks, random_key, dataset, replay_client, counter, self._logger_fn())
+    ) -> Learner:
+        if isinstance(dataset, DeviceReplay):
+            return super().make_learner(random_key, networks, dataset)
+        networks, logger = self._with_own_loss(networks), self.logger_fn and self.logger_fn()
+        return ReverbLearner(networks, random_key, dataset, replay_client, counter, logger)
 
     def make_actor(
         self,
@@ -76,40 +92,41 @@ class Agent57Builder(builders.GenericActorLearnerBuilder):
         adder: adders.Adder | None = None,
         variable_source: acme.VariableSource | None = None,
     ) -> acme.Actor:
-        """Returns an actor of one environment. Without an adder it evaluates arm 0."""
+        """Returns a batched actor of one environment, as Acme's. With no adder it evaluates."""
         if variable_source is None:
             raise ValueError("An actor needs a variable_source to get its weights from.")
         rng = np.random.default_rng(np.asarray(jax.random.key_data(random_key)))
-        weights = weight_source(variable_source)
+        weights = _weight_source(variable_source)
         if adder is None:
-            return EvaluationActor(make_evaluation_actor(policy_network, weights, rng))
-        outbox = Outbox()
-        actor = make_training_actor(policy_network, 1, weights, outbox, rng)
-        return TrainingActor(actor, outbox, adder)
+            return EvaluationActor(self.make_evaluation_actor(policy_network, 1, weights, rng))
+        behaviour = self.make_behaviour(1, None, rng)
+        actor = self.make_batched_actor(policy_network, 1, weights, behaviour, rng, trains=True)
+        return TrainingActor(actor, adder)
 
-    def make_batched_actor(
-        self,
-        rng: np.random.Generator,
-        networks: Networks,
-        adder: BlockAdder,
-        variable_source: acme.VariableSource,
-        place: ActorIndex,
-        actor_statistics: dict[str, float],
-    ) -> Actor:
-        """Returns an actor of `actor.environments` environments."""
-        size, weights = self._config.actor.environments, weight_source(variable_source)
-        return make_training_actor(
-            networks, size, weights, adder.writer, rng, place, actor_statistics
-        )
+    def make_policy(self, *arguments: Any, **options: Any) -> Any:
+        """Only `acme.jax.experiments` calls this, and its other calls have other arguments."""
+        raise InputError("For acme.jax.experiments, pass agent57_acme.ExperimentBuilder(builder).")
 
 
-def _is_in_reverb_node() -> bool:
+def with_reverb(builder: Builder, **attributes: Any) -> Agent57Builder:
+    """Returns a shallow copy of `builder` that is an `Agent57Builder`, with `attributes` set."""
+    adapted: Any = copy.copy(builder)
+    if type(builder) is Builder:
+        adapted.__class__ = Agent57Builder
+    elif not isinstance(builder, Agent57Builder):
+        bases = type(builder), Agent57Builder
+        adapted.__class__ = type(type(builder).__name__, bases, {"__module__": __name__})
+    vars(adapted).update(attributes)
+    return adapted
+
+
+def is_in_reverb_node() -> bool:
     """Acme does not tell a builder which layout is asking, so this looks at the callers."""
     callers = (frame.f_code for frame, _ in traceback.walk_stack(None))
     return lp.ReverbNode.run.__code__ in callers
 
 
-def weight_source(variable_source: acme.VariableSource) -> WeightSource:
+def _weight_source(variable_source: acme.VariableSource) -> WeightSource:
     if isinstance(variable_source, acme.VariableSource):
         return lambda: variable_source.get_variables([WEIGHTS])[0]
     return _RemoteWeights(variable_source)

@@ -1,4 +1,4 @@
-"""Acme's learner interface."""
+"""The learner on Reverb, which is also an Acme learner."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -10,10 +10,8 @@ from acme.utils import counting, loggers
 
 from agent57_acme.agent.learner import Learner
 from agent57_acme.algorithm.agent_networks import Networks, Weights
-from agent57_acme.algorithm.learning import LearnerState
 from agent57_acme.replay.protocols import Sample
-from agent57_acme.replay.reverb_source import ReverbSource
-from agent57_acme.replay.reverb_table import REPLAY_TABLE
+from agent57_acme.replay.reverb_table import REPLAY_TABLE, ReverbSource
 from agent57_acme.system import machine
 
 _PATIENCE_SECONDS = 5.0
@@ -21,7 +19,9 @@ _LOG_SECONDS = 1.0
 _FILLING_SECONDS = 0.005
 
 
-class AcmeLearner(acme.Learner):
+class ReverbLearner(Learner, acme.Learner):
+    """`step` is `learn` for Acme's loops: it also waits for a batch, counts and logs."""
+
     def __init__(
         self,
         networks: Networks,
@@ -33,8 +33,8 @@ class AcmeLearner(acme.Learner):
     ) -> None:
         if networks.config.learner.device == "gpu":
             machine.require_gpu("learner.device", machine.count_gpus())
-        self._source = ReverbSource(batches, client, networks.config)
-        self.core = Learner(networks, key, self._source)
+        self._reverb = ReverbSource(batches, client, networks.config)
+        super().__init__(networks, key, self._reverb)
         self._client, self._min_sequences = client, networks.config.replay.min_sequences
         self._counter, self._logger = counter or counting.Counter(), logger
         self._ready, self._logged = client is None, 0.0
@@ -51,7 +51,7 @@ class AcmeLearner(acme.Learner):
             time.sleep(_FILLING_SECONDS)  # `DistributedLayout` asks again at once.
             return
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while not self.core.step():
+        while not self.learn():
             if time.monotonic() >= deadline:
                 return
         self._counter.increment(steps=1)
@@ -59,21 +59,15 @@ class AcmeLearner(acme.Learner):
             self.log()
 
     def log(self) -> None:
-        report, self._logged = self.core.take_report(), time.monotonic()
+        report, self._logged = self.take_report(), time.monotonic()
         counts = self._counter.increment(walltime=sum(report.seconds.values()))
         if self._logger and report.updates:
             self._logger.write({**report.metrics, **counts})
 
     def get_variables(self, names: Sequence[str]) -> list[Weights]:
         """Returns all of an actor's weights, under whatever names."""
-        return [self.core.weights() for _ in names]
-
-    def save(self) -> LearnerState:
-        return self.core.save()
-
-    def restore(self, state: LearnerState) -> None:
-        self.core.restore(state)
+        return [self.weights() for _ in names]
 
     def close(self) -> None:
-        self._source.close()
+        self._reverb.close()
         self._client = None  # Its channel holds sockets.

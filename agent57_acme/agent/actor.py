@@ -10,7 +10,7 @@ from agent57_acme.agent.behaviour import Behaviour
 from agent57_acme.agent.inference import Inference
 from agent57_acme.agent.recorder import Recorder
 from agent57_acme.agent.reports import Episode, NodeReport
-from agent57_acme.agent.rows import INPUTS, Inputs
+from agent57_acme.agent.rows import INPUTS, Inputs, RowLayout
 from agent57_acme.algorithm.agent_networks import Networks, Weights
 from agent57_acme.algorithm.not_finite import check_acting
 from agent57_acme.environments.steps import Step, columns
@@ -27,7 +27,8 @@ class Actor:
     """Chooses actions for B environments and, given a writer, records their steps.
 
     `observe` starts the computation and `actions` waits for it, so that a caller can do other
-    work in between. An actor with a writer refreshes its weights by itself.
+    work in between. An actor that `trains` refreshes its weights by itself. `actor_statistics`
+    are the intrinsic reward's running numbers, as an earlier actor reported them.
     """
 
     def __init__(
@@ -37,13 +38,17 @@ class Actor:
         weight_source: WeightSource,
         behaviour: Behaviour,
         rng: np.random.Generator,
+        *,
+        trains: bool = False,
         writer: BlockWriter | None = None,
         actor_statistics: dict[str, float] | None = None,
     ) -> None:
-        self.networks, self.stopwatch = networks, Stopwatch()
+        self.networks, self.trains, self.stopwatch = networks, trains, Stopwatch()
         self._weight_source, self.behaviour, self._rng = weight_source, behaviour, rng
         self._recorder = None if writer is None else Recorder(networks, writer)
-        self._inference = Inference(networks, environments, self.records, actor_statistics or {})
+        self._inference = Inference(
+            networks, environments, writer is not None, actor_statistics or {}
+        )
         self._fetched: Weights | None = None
         self._renewed_for: Weights | None = None
         self._input_rows = np.zeros((environments, INPUTS.width), np.float32)
@@ -55,10 +60,6 @@ class Actor:
         self._episodes: list[Episode] = []
         self._row_sums: np.ndarray | float = 0.0  # Since the last report.
 
-    @property
-    def records(self) -> bool:
-        return self._recorder is not None
-
     def refresh_weights(self) -> None:
         fetched = self._weight_source()
         if fetched is not self._fetched:
@@ -68,8 +69,9 @@ class Actor:
     def observe(self, timestep: dm_env.TimeStep, info: InfoSource = lambda index: {}) -> None:
         """Takes the next step [B] of every environment, last steps included."""
         self._keep_up_with_weights()
-        if self._recorder and self._recorder.is_full:  # Until now its last action could change.
-            self._recorder.write(self._inference.take_block(), self._inference.layout)
+        if self._recorder and self._recorder.is_full:
+            block = self._inference.take_block()
+            self._recorder.write(block.observation, block.core_state, self._inference.layout)
             self.stopwatch.lap("replay")
         self._track_episodes(timestep, info)
         self._inputs.uniform[:] = self._rng.random(len(self._lengths))
@@ -98,17 +100,17 @@ class Actor:
         """Returns h(Q_e) + β h(Q_i) at that step, for the arms played; -inf if illegal."""
         return self._inference.layout.split(self._rows).estimates.mixed.copy()
 
-    def replace_actions(self, actions: np.ndarray) -> None:
-        """Records that the environments took `actions` [B] and not the chosen ones.
+    def latest_outputs(self) -> tuple[np.ndarray, RowLayout]:  # [B, width]
+        """Returns all that was computed for that step, as a `Recorder` takes it."""
+        return self._rows, self._inference.layout
 
-        Their probability is unknown; 1 keeps Retrace's trace at or below its true value.
-        """
-        rows = self._rows.copy()
-        step = columns(rows)
-        step.behaviour_prob[step.action != actions] = 1
-        step.action[:] = self._step.previous_action[:] = actions
-        if self._recorder:
-            self._recorder.replace_latest(rows)
+    def core_state(self) -> np.ndarray:  # [B, ...]
+        """Returns a copy of the recurrent state with which the next step begins."""
+        return self._inference.core_state()
+
+    def replace_actions(self, actions: np.ndarray) -> None:
+        """Tells the network that the environments took `actions` [B], and not the chosen ones."""
+        self._step.previous_action[:] = actions
 
     def take_episodes(self) -> list[Episode]:
         """Returns the episodes that have ended since the last call."""
@@ -130,7 +132,7 @@ class Actor:
         return report
 
     def _keep_up_with_weights(self) -> None:
-        config, training = self.networks.config, self.records
+        config, training = self.networks.config, self.trains
         if self._fetched is None or (training and self._calls % config.actor.weight_period == 0):
             self.refresh_weights()
         may_renew = not training or self._calls % config.intrinsic.renewal_period == 0

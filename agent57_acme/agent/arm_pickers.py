@@ -20,10 +20,10 @@ class Round(NamedTuple):
 
 
 class ArmPicker:
-    """Reports one arm in every round."""
+    """Reports arm 0 in every round."""
 
-    def __init__(self, size: int, arm: int = 0) -> None:
-        self._size, self._arm = size, arm
+    def __init__(self, size: int) -> None:
+        self._size, self._arm = size, 0
         self.bandits: list[SlidingWindowBandit] = []
 
     def next_round(self) -> Round:
@@ -91,13 +91,11 @@ class TrialPicker(ArmPicker):
             self._returns[episode.arm].append(episode.total_reward)
 
 
-def make_arm_picker(
-    config: Config, size: int, rng: np.random.Generator, arm: int | None
-) -> ArmPicker:
-    """Returns the picker for rounds of `size` episodes. It keeps to `arm` if that is given."""
+def make_arm_picker(config: Config, size: int, rng: np.random.Generator) -> ArmPicker:
+    """Returns the picker for rounds of `size` episodes."""
     evaluation, arm_count = config.evaluation, config.arms.count
-    if arm is not None or not evaluation.bandit or arm_count == 1:
-        return ArmPicker(size, arm or 0)
+    if not evaluation.bandit or arm_count == 1:
+        return ArmPicker(size)
     if evaluation.trials:
         return TrialPicker(size, arm_count)
     window, epsilon = evaluation.bandit_window, evaluation.bandit_epsilon

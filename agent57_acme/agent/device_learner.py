@@ -33,7 +33,7 @@ class DeviceLearner(Learner):
         compiler.shutdown(wait=False)
         super().__init__(networks, key, replay)
 
-    def step(self, most: int = 1) -> int:
+    def learn(self, most: int = 1) -> int:
         replay, count = self._replay, min(most, 1 if self._slow else self._most_updates)
         if not replay.ready:
             return 0

@@ -1,17 +1,15 @@
 """Evaluation in rounds of one episode for each environment, so short ones count no more."""
 
-import contextlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from agent57_acme.agent.actor import Actor, WeightSource
-from agent57_acme.agent.arm_pickers import make_arm_picker
+from agent57_acme.agent.actor import Actor
+from agent57_acme.agent.arm_pickers import Round, make_arm_picker
 from agent57_acme.agent.behaviour import FixedBehaviour
 from agent57_acme.agent.reports import Episode, NodeReport
 from agent57_acme.agent.rollout import Rollout
-from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.environments.batch import EnvironmentBatch
 
 Evaluation = dict[str, Any]
@@ -20,28 +18,22 @@ Evaluation = dict[str, Any]
 class Evaluator:
     """Plays rounds that find the best arm, and reported rounds on that arm.
 
-    A round keeps the weights that it began with. Given an `arm`, every round reports that arm.
+    A round keeps the weights that it began with.
     """
 
     def __init__(
         self,
-        networks: Networks,
+        actor: Actor,
         environments: EnvironmentBatch,
-        weight_source: WeightSource,
         rng: np.random.Generator,
-        actor_statistics: dict[str, float],
         position: Callable[[], dict[str, float]] = dict,
-        arm: int | None = None,
     ) -> None:
-        """`position` tells how far training has come; it dates the weights of each round."""
-        config = networks.config
+        """`position` tells how far training has come, which is recorded with each evaluation."""
+        config = actor.networks.config
         self._config, self._position = config.evaluation, position
-        self._behaviour = FixedBehaviour([], config.evaluation.epsilon)
-        actor = Actor(
-            networks, environments.size, weight_source, self._behaviour, rng, None, actor_statistics
-        )
+        self._behaviour = cast(FixedBehaviour, actor.behaviour)
         self.rollout = Rollout(actor, environments)
-        self._picker = make_arm_picker(config, environments.size, rng, arm)
+        self._picker = make_arm_picker(config, environments.size, rng)
         self._behaviour.bandits += self._picker.bandits  # To be saved like an actor's.
         self._round_steps = 0
         self._finished: dict[int, Episode] = {}
@@ -52,7 +44,7 @@ class Evaluator:
 
     def observe(self) -> None:
         if self._round_steps == 0:
-            self._begin_round()
+            self._begin_round(self._picker.next_round())
         self.rollout.observe()
 
     def act(self) -> NodeReport | None:
@@ -83,19 +75,24 @@ class Evaluator:
 
     def play_round(
         self,
+        arms: list[int],
         after_step: Callable[[Actor], None] = lambda actor: None,
         interrupted: Callable[[], bool] = lambda: False,
     ) -> NodeReport | None:
-        """Steps until there is a report, unless interrupted, and then closes the environments."""
+        """Plays one episode in each environment, on the arm given for it. None if interrupted."""
+        self._begin_round(Round(arms, is_reported=True))
         report = None
-        with contextlib.closing(self.rollout):
-            while not report and not interrupted():
-                report = self.step()
-                after_step(self.rollout.actor)
+        while not report and not interrupted():
+            self.rollout.observe()
+            report = self.act()
+            after_step(self.rollout.actor)
         return report
 
-    def _begin_round(self) -> None:
-        self._round = self._picker.next_round()
+    def close(self) -> None:
+        self.rollout.close()
+
+    def _begin_round(self, next_round: Round) -> None:
+        self._round = next_round
         self._behaviour.arms = self._round.arms
         self.rollout.restart()
         if self._round.takes_new_weights:

@@ -90,6 +90,9 @@ class Inference:
         assert block is not None
         return block
 
+    def core_state(self) -> np.ndarray:  # [B, ...]
+        return np.concatenate([state.core for state in self._states])[: self._environments]
+
     def renew(self, weights: Weights) -> None:
         self._states = [_renew(self._networks, weights, state) for state in self._states]
 

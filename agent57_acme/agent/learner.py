@@ -45,7 +45,7 @@ class Learner:
         self._slow = True
         self.restore(initial_state(networks, key))
 
-    def step(self, most: int = 1) -> int:
+    def learn(self, most: int = 1) -> int:
         """Starts up to `most` updates, without waiting. Returns how many; 0 without a batch."""
         sample = self._source.sample()
         self.stopwatch.lap("replay")

@@ -108,4 +108,4 @@ class LearnerThread:
 
     def _make_updates(self, count: int) -> None:
         while count and not self._closed.is_set() and not self._hurried():
-            count -= self._learner.step(most=count)
+            count -= self._learner.learn(most=count)

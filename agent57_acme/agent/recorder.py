@@ -4,18 +4,17 @@ import collections
 import functools
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-from agent57_acme.agent.inference import OpenBlock
 from agent57_acme.agent.rows import RowLayout
 from agent57_acme.algorithm.agent_networks import Networks
-from agent57_acme.algorithm.loss import first_priorities
-from agent57_acme.environments.steps import Sequences, unpack
+from agent57_acme.environments.steps import Array, Sequences, Tree, unpack
 from agent57_acme.replay.protocols import Block, BlockWriter
 
 
 class Recorder:
-    """Keeps each step's `Outputs`, as rows [B, width]. Observations stay on the device."""
+    """Keeps each step's `Outputs`, as rows [B, width]. The caller keeps the observations."""
 
     def __init__(self, networks: Networks, writer: BlockWriter) -> None:
         self._networks, self._writer = networks, writer
@@ -33,10 +32,7 @@ class Recorder:
     def add(self, rows: np.ndarray) -> None:
         self._rows.append(rows)
 
-    def replace_latest(self, rows: np.ndarray) -> None:
-        self._rows[-1] = rows
-
-    def write(self, block: OpenBlock, layout: RowLayout) -> None:
+    def write(self, observation: Tree, core_state: Array, layout: RowLayout) -> None:
         """Completes a full block with the steps kept here, and writes it."""
         rows, self._rows = np.stack(self._rows, axis=1), []
         packed_steps, estimates, _ = layout.split(rows)
@@ -48,7 +44,7 @@ class Recorder:
         if self._blocks >= self._replay.sequence_blocks:
             sequences = np.concatenate(self._recent, axis=1)
             priority = _first_priorities(self._networks, sequences, layout)
-        steps = Sequences(block.observation, np.ascontiguousarray(packed_steps), block.core_state)
+        steps = Sequences(observation, np.ascontiguousarray(packed_steps), core_state)
         self._writer.write(Block(steps, priority))
 
 
@@ -60,4 +56,5 @@ def _first_priorities(networks: Networks, rows: jax.Array, layout: RowLayout) ->
     steps = unpack(packed_steps)._replace(
         extrinsic_reward=estimates.extrinsic_reward, intrinsic_reward=estimates.intrinsic_reward
     )
-    return first_priorities(estimates.q, steps, networks.config, estimates.mixed > -np.inf)
+    q, legal = estimates.q, estimates.mixed > -np.inf  # The actor's values stand in as targets.
+    return networks.loss(q, q, steps, jnp.ones(len(rows)), legal)[1].priority

@@ -4,13 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from agent57_acme.agent.actor import Actor, WeightSource
-from agent57_acme.agent.behaviour import ActorIndex, MetaController
+from agent57_acme.agent.actor import Actor
 from agent57_acme.agent.reports import Episode, node_name
-from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.algorithm.bandit import History, restore_bandits
 from agent57_acme.environments.batch import EnvironmentBatch
-from agent57_acme.replay.protocols import BlockWriter
 
 
 class Rollout:
@@ -59,16 +56,3 @@ class Rollout:
     def close(self) -> None:
         self.restart()
         self.environments.close()
-
-
-def make_training_actor(
-    networks: Networks,
-    environments: int,
-    weight_source: WeightSource,
-    writer: BlockWriter,
-    rng: np.random.Generator,
-    place: ActorIndex | None = None,
-    actor_statistics: dict[str, float] | None = None,
-) -> Actor:
-    behaviour = MetaController(networks.config, environments, place, rng)
-    return Actor(networks, environments, weight_source, behaviour, rng, writer, actor_statistics)

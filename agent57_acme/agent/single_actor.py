@@ -1,6 +1,5 @@
 """The actor of one environment, with the methods of `acme.Actor` and no need of Acme."""
 
-import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -10,9 +9,7 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agent57_acme.agent.actor import Actor, WeightSource
-from agent57_acme.agent.behaviour import FixedBehaviour
-from agent57_acme.algorithm.agent_networks import Networks, Weights
+from agent57_acme.agent.actor import Actor
 from agent57_acme.environments.reader import TimestepReader
 from agent57_acme.environments.steps import Tree
 from agent57_acme.errors import InputError
@@ -58,7 +55,7 @@ class SingleActor:
             self.batched.refresh_weights()
 
     def _step(self, timestep: dm_env.TimeStep) -> Any:
-        if timestep.first() and not self.batched.records:
+        if timestep.first() and not self.batched.trains:
             self.batched.refresh_weights()
         self.batched.observe(self._reader.read([timestep]))
         return self._actions[self.batched.actions()[0]]
@@ -67,19 +64,10 @@ class SingleActor:
 class SavedPolicy(SingleActor):
     """Fixed weights on one arm, for one environment as an Acme actor or for a batch of them."""
 
-    def __init__(
-        self,
-        networks: Networks,
-        weights: Weights,
-        rng: np.random.Generator,
-        arm: int,
-        actor_statistics: dict[str, float],
-    ) -> None:
-        self.arm, self.config = arm, networks.config
-        self._make_actor = functools.partial(
-            make_evaluation_actor, networks, lambda: weights, rng, arm, actor_statistics
-        )
-        super().__init__(self._make_actor())
+    def __init__(self, make_actor: Callable[[int], Actor], arm: int) -> None:
+        """`make_actor` takes a number of environments."""
+        super().__init__(make_actor(1))
+        self.arm, self.config, self._make_actor = arm, self.batched.networks.config, make_actor
         self._batch_size = 0
         self._latest_values: Callable[[], np.ndarray] | None = None
 
@@ -131,18 +119,3 @@ def _unstack(observations: Tree) -> list[Tree]:
     if len(sizes) != 1 or sizes == {()}:
         raise InputError("Every array in a batch of observations needs the same first axis.")
     return [jax.tree.map(operator.itemgetter(row), arrays) for row in range(*sizes.pop())]
-
-
-def make_evaluation_actor(
-    networks: Networks,
-    weight_source: WeightSource,
-    rng: np.random.Generator,
-    arm: int = 0,
-    actor_statistics: dict[str, float] | None = None,
-    environments: int = 1,
-) -> Actor:
-    """Returns an actor that plays `arm` with the evaluation ε and records nothing."""
-    behaviour = FixedBehaviour([arm] * environments, networks.config.evaluation.epsilon)
-    return Actor(
-        networks, environments, weight_source, behaviour, rng, actor_statistics=actor_statistics
-    )

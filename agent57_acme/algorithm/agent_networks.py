@@ -1,11 +1,14 @@
 """All the networks of one agent, and their weights."""
 
+import copy
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from agent57_acme.algorithm.intrinsic import IntrinsicReward
+from agent57_acme.algorithm.loss import LossOutput, q_loss
 from agent57_acme.algorithm.novelty.checked_reward import CheckedReward
 from agent57_acme.algorithm.novelty.e3b import E3B
 from agent57_acme.algorithm.novelty.frontier import Frontier
@@ -15,8 +18,8 @@ from agent57_acme.algorithm.novelty.noveld import NovelD
 from agent57_acme.algorithm.novelty.rnd import RandomDistillation
 from agent57_acme.algorithm.reward_scale import RewardScale, initial_reward_scale
 from agent57_acme.config import Config
-from agent57_acme.environments.spec import Spec, is_atari_stack, make_spec
-from agent57_acme.environments.steps import Tree
+from agent57_acme.environments.spec import Spec, is_atari_stack
+from agent57_acme.environments.steps import Step, Tree
 from agent57_acme.errors import InputError, nearest
 from agent57_acme.networks.inputs import (
     InputStatistics,
@@ -28,6 +31,7 @@ from agent57_acme.networks.q_network import QNetworks, QParams
 from agent57_acme.networks.torso import try_out_torso
 from agent57_acme.system.importing import import_function
 
+Loss = Callable[..., tuple[jax.Array, LossOutput]]  # With the arguments of `Networks.loss`.
 _BUILT_IN_REWARDS = {
     "none": lambda spec, config: IntrinsicReward(),
     "rnd": RandomDistillation,
@@ -53,6 +57,9 @@ class Networks:
     Equal ones share compiled code. One with a user's code equals no other, since that may differ.
     """
 
+    builder: object = None  # The user's builder that has customised these networks, if any.
+    _own_loss: Loss | None = None
+
     def __init__(self, spec: Spec, config: Config) -> None:
         self.spec, self.config = spec, config
         self.q = QNetworks(spec, config)
@@ -75,6 +82,20 @@ class Networks:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Networks) and self._identity == other._identity
+
+    def customised(self, builder: object, loss: Loss) -> "Networks":
+        """Returns a copy that `loss` trains, and that shares compiled code with no other."""
+        networks = copy.copy(self)
+        networks.builder, networks._own_loss, networks._identity = builder, loss, object()
+        return networks
+
+    def loss(
+        self, online: jax.Array, target: jax.Array, steps: Step, probability: jax.Array, legal: Any
+    ) -> tuple[jax.Array, LossOutput]:
+        """Returns `q_loss`, unless a builder has replaced it."""
+        if self._own_loss:
+            return self._own_loss(online, target, steps, probability, legal)
+        return q_loss(online, target, steps, probability, self.config, legal)
 
     def init(self, key: jax.Array) -> Weights:
         q_key, intrinsic_key = jax.random.split(key)
@@ -102,11 +123,6 @@ class Networks:
 
     def _first_plain_view(self, observation: Tree) -> Tree:
         return subtract_background(self._first_background(), observation)
-
-
-def make_networks(spec: Any, config: Config) -> Networks:
-    """Returns the networks for an Acme `EnvironmentSpec`, or anything with its first two fields."""
-    return Networks(make_spec(spec.observations, spec.actions, config.env), config)
 
 
 def _newest_frame(stack: jax.Array) -> jax.Array:  # [..., H, W, frames], and the same back.

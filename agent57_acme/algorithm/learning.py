@@ -9,7 +9,7 @@ import optax
 
 from agent57_acme.algorithm.agent_networks import Networks, Weights
 from agent57_acme.algorithm.intrinsic import Replayed, choose_transitions
-from agent57_acme.algorithm.loss import LossOutput, q_loss
+from agent57_acme.algorithm.loss import LossOutput
 from agent57_acme.algorithm.optimisers import clip_each_network, intrinsic_optimiser, q_optimiser
 from agent57_acme.algorithm.reward_scale import scale_rewards, update_reward_scale
 from agent57_acme.config.schema import LearnerConfig
@@ -153,7 +153,7 @@ def sequence_loss(
         steps = steps._replace(intrinsic_reward=intrinsic_reward[burn_in:])
     if legal is not None:
         legal = legal.swapaxes(0, 1)[burn_in:]
-    return q_loss(values[0], values[1], steps, probability, config, legal)
+    return networks.loss(values[0], values[1], steps, probability, legal)
 
 
 def train_as_arm_0(sequences: Sequences, share: float) -> Sequences:

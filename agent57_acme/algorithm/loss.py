@@ -99,16 +99,6 @@ def priorities(
     return jnp.maximum(eta * size.max(axis=0) + (1 - eta) * mean, _MIN_PRIORITY)
 
 
-def first_priorities(
-    q: jax.Array,  # [T, B, H × S, A]; the values on which an actor acted.
-    steps: Step,  # [T, B]
-    config: Config,
-    legal: jax.Array | None = None,  # [T, B, A]
-) -> jax.Array:  # [B]
-    """Returns the priorities that the learner would find if its target network were `q` too."""
-    return q_loss(q, q, steps, jnp.ones(q.shape[1]), config, legal)[1].priority
-
-
 def root_mean_square(errors: jax.Array, steps: Step) -> jax.Array:  # [T - 1, B, S] -> [S]
     transitions = jnp.maximum(is_transition(steps).sum(), 1)
     return jnp.sqrt(jnp.sum(errors**2, axis=(0, 1)) / transitions)

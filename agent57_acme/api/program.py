@@ -5,9 +5,11 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from agent57_acme.agent.builder import Builder, load_builder, naming_builder
 from agent57_acme.config import Config
 from agent57_acme.config.loading import replace
 from agent57_acme.environments.registry import batch_factory, for_new_run
+from agent57_acme.report import write_run_report
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.system import sockets
 from agent57_acme.training.checks import check_run
@@ -16,12 +18,15 @@ from agent57_acme.training.launchpad.program import build_program
 from agent57_acme.training.local_mp import estimate_memory, make_plan
 from agent57_acme.training.request import Request, check_budget, continued_settings
 
-if TYPE_CHECKING:  # `distributed` must be the first to import it.
+if TYPE_CHECKING:  # `training.launchpad` must prepare this process before it is imported.
     import launchpad as lp
 
 
 def make_program(
-    make_environment: Callable[[int], Any] | None, config: Config, run_dir: str | os.PathLike[str]
+    make_environment: Callable[[int], Any] | None,
+    config: Config,
+    run_dir: str | os.PathLike[str],
+    builder: Builder | type[Builder] | None = None,
 ) -> "lp.Program":
     """Checks the run, claims its directory and returns a program for `lp.launch`.
 
@@ -29,13 +34,26 @@ def make_program(
         make_environment: takes a seed. None stands for the environment that `env.name` names.
         config: the settings.
         run_dir: a new directory, or a run to continue.
+        builder: every node gets its parts from this one. By default `builder.name` names it.
     """
-    directory, is_own = RunDirectory(run_dir), make_environment is not None
-    request = Request(overrides={"run.launch": "local_mp"}).with_config(config)
+    with naming_builder(builder, config) as named:
+        request = Request(overrides={**named, "run.launch": "local_mp"}).with_config(config)
+        directory = RunDirectory(run_dir, on_end=write_run_report)
+        return build_program(_start_job(make_environment, config, request, directory))
+
+
+def _start_job(
+    make_environment: Callable[[int], Any] | None,
+    config: Config,
+    request: Request,
+    directory: RunDirectory,
+) -> Job:
     if directory.checkpoints.exists():
         config, origin, _ = continued_settings(request, directory)
     else:
-        config = for_new_run(replace(config, request.overrides), own_function=is_own)
+        config = for_new_run(
+            replace(config, request.overrides), own_function=bool(make_environment)
+        )
         origin = request.origin()
     label = config.env.name or getattr(make_environment, "__name__", "make_environment")
     make_batch = batch_factory(replace(config, {"env.name": label}).env, make_environment)
@@ -48,4 +66,5 @@ def make_program(
     print(*lines, sep="\n", flush=True)
     folder = sockets.private_folder()
     atexit.register(folder.cleanup)  # Launchpad's own exit handler first waits for the nodes.
-    return build_program(Job(plan, spec, make_batch, directory, sockets.address_in(folder.name)))
+    address = sockets.address_in(folder.name)
+    return Job(plan, spec, make_batch, directory, address, builder=load_builder(plan.config))

@@ -9,9 +9,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from agent57_acme.agent.builder import Builder, naming_builder
 from agent57_acme.agent.single_actor import SavedPolicy
 from agent57_acme.config import Config
 from agent57_acme.errors import InputError
+from agent57_acme.report import write_run_report
 from agent57_acme.runs.directory import RowCallback, RunDirectory
 from agent57_acme.runs.files import read_rows
 from agent57_acme.runs.policy import load_policy
@@ -61,6 +63,7 @@ def train(
     checkpoint: str | int = "newest",
     trust_code: bool = False,
     discard_replay: bool = False,
+    builder: Builder | type[Builder] | None = None,
 ) -> Run:
     """Does what `agent57 train --launch single` does, and returns the run once it has ended.
 
@@ -77,6 +80,7 @@ def train(
         checkpoint: which one of `init_from` to take or, without that, to resume from.
         trust_code: whether to import code that someone else's run names.
         discard_replay: whether to delete the saved replay of a run that is continued.
+        builder: a subclass of `Builder`, or an instance, whose settings are then the default.
 
     Raises:
         KeyboardInterrupt: after Ctrl-C, once the run has saved.
@@ -90,7 +94,12 @@ def train(
     if (overrides or {}).get("run.launch", "single") != "single":
         raise InputError("a57.train stays in this process. For local_mp, use a57.make_program.")
 
-    with under_its_name(env) if callable(env) else contextlib.nullcontext(env) as name:
+    if isinstance(builder, Builder) and config is None:
+        config = builder.config
+    with (
+        under_its_name(env) if callable(env) else contextlib.nullcontext(env) as name,
+        naming_builder(builder, config if isinstance(config, Config) else None) as named_builder,
+    ):
         shorthands = {
             "env.name": name,
             "run.steps": steps,
@@ -100,6 +109,7 @@ def train(
         settings = {
             **(overrides or {}),
             **{key: value for key, value in shorthands.items() if value is not None},
+            **named_builder,
             "run.launch": "single",
         }
         request = Request(
@@ -116,7 +126,7 @@ def train(
         if run_dir is None:
             unused = _unused(start.default_directory(request))
             request = dataclasses.replace(request, run_dir=unused)
-        outcome = start.train(request, on_row=callback, call=start.call_here)
+        outcome = start.train(request, write_run_report, on_row=callback, call=start.call_here)
     if outcome.signal:
         signal.raise_signal(outcome.signal)  # The caller's own handler is back in place.
     return Run(outcome.directory.path)

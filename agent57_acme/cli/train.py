@@ -64,6 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.env is not None:
         overrides["env.name"] = arguments.env
 
+    from agent57_acme.report import write_run_report
     from agent57_acme.training import start  # Imports JAX, which --help does not need.
     from agent57_acme.training.cluster.file import load_cluster
     from agent57_acme.training.request import Request
@@ -80,5 +81,5 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.trust_code,
         arguments.discard_replay,
     )
-    received = start.train(request, cluster).signal
+    received = start.train(request, write_run_report, cluster).signal
     return 128 + received if received else 0

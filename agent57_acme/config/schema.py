@@ -249,6 +249,15 @@ class ActorConfig(Section):
     )
 
 
+class BuilderConfig(Section):
+    """A builder of your own, which can change the loss, the learner or the actors."""
+
+    shared_kinds = (Kind.FIXED,)
+
+    name: str = setting("", "module:Class, for a subclass of agent57_acme.Builder.")
+    options: dict[str, Any] = setting({}, "Keyword arguments for that class.")
+
+
 class EvaluationConfig(Section):
     """Evaluation during and after training."""
 
@@ -284,6 +293,7 @@ class Config(Section):
     replay: ReplayConfig = ReplayConfig()
     learner: LearnerConfig = LearnerConfig()
     actor: ActorConfig = ActorConfig()
+    builder: BuilderConfig = BuilderConfig()
     evaluation: EvaluationConfig = EvaluationConfig()
 
     @model_validator(mode="after")
@@ -315,6 +325,12 @@ class Config(Section):
             ),
             "learner.batch_size must be a multiple of learner.devices.": (
                 learner.batch_size % learner.devices != 0
+            ),
+            "builder.name must have the form module:Class.": (
+                self.builder.name != "" and ":" not in self.builder.name
+            ),
+            "builder.options needs a builder.name.": (
+                self.builder.options != {} and not self.builder.name
             ),
             "run.target_return must be a number.": math.isnan(run.target_return),
             "run.target_return needs an evaluator, but evaluation.evaluators is 0.": (

@@ -14,7 +14,7 @@ from agent57_acme.environments.registry import batch_factory, with_canonical_nam
 from agent57_acme.environments.steps import Tree
 
 
-class LoneEnvironment(dm_env.Environment):
+class SingleEnvironment(dm_env.Environment):
     """Adapts a batch of one."""
 
     def __init__(self, batch: EnvironmentBatch) -> None:
@@ -54,7 +54,7 @@ class LoneEnvironment(dm_env.Environment):
         return dm_env.TimeStep(kind, float(batch.reward[0]), float(batch.discount[0]), observation)
 
 
-def make_environment(source: Any, config: Config | None = None, seed: int = 0) -> LoneEnvironment:
+def make_environment(source: Any, config: Config | None = None, seed: int = 0) -> SingleEnvironment:
     """Returns a checked dm_env environment, with the `env` settings of `config` applied.
 
     Args:
@@ -65,7 +65,7 @@ def make_environment(source: Any, config: Config | None = None, seed: int = 0) -
     config = config or Config()
     if isinstance(source, str):
         config = with_canonical_name(replace(config, {"env.name": source}))
-        return LoneEnvironment(batch_factory(config.env)(1, seed, 1))
+        return SingleEnvironment(batch_factory(config.env)(1, seed, 1))
     name = type(getattr(source, "unwrapped", source)).__name__
     named = replace(config, {"env.name": name}).env
-    return LoneEnvironment(make_local_batch(named, lambda seed: source, 1, seed))
+    return SingleEnvironment(make_local_batch(named, lambda seed: source, 1, seed))

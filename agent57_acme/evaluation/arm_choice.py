@@ -6,14 +6,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from agent57_acme.agent.actor import Actor
-from agent57_acme.agent.behaviour import FixedBehaviour
-from agent57_acme.agent.rollout import Rollout
 from agent57_acme.agent.seeds import node_seeds
-from agent57_acme.algorithm.agent_networks import Networks, Weights
 from agent57_acme.config import Config
 from agent57_acme.environments.batch import BatchFactory
-from agent57_acme.runs.checkpoints import Progress
+from agent57_acme.runs.policy import SavedAgent
 
 _FEWEST_EPISODES, _MOST_EPISODES = 16, 128  # In a round, unless there are more arms.
 _RACE_ROUNDS, _RACE_EPISODES = 3, 32  # A race ends after these rounds, or episodes of each arm.
@@ -77,9 +73,7 @@ def _standard_error(*samples: list[float]) -> float:
 
 
 def compare_arms(
-    networks: Networks,
-    weights: Weights,
-    progress: Progress,
+    agent: SavedAgent,
     make_batch: BatchFactory,
     threads: int,
     interrupted: Callable[[], bool] = lambda: False,
@@ -88,11 +82,9 @@ def compare_arms(
 
     The episodes have seeds of their own, so that a score taken afterwards is not flattered.
     """
-    config = networks.config
+    config = agent.networks.config
     size = _batch_size(config)
-    rng, seed = node_seeds(config, "final_evaluation", 1, size, progress.env_steps)
-    behaviour = FixedBehaviour([], config.evaluation.epsilon)
-    actor = Actor(networks, size, lambda: weights, behaviour, rng, None, progress.carried)
+    rng, seed = node_seeds(config, "final_evaluation", 1, size, agent.progress.env_steps)
     wanted = np.clip(config.evaluation.final_episodes, _FEWEST_EPISODES, _MOST_EPISODES)
     choose, each = (race_arms, 4) if config.evaluation.trials else (choose_arm, 1)
     per_round = size * math.ceil(max(wanted, each * config.arms.count) / size)
@@ -101,14 +93,16 @@ def compare_arms(
     def play_round(arms: Sequence[int]) -> Returns:
         returns: Returns = {arm: [] for arm in arms}
         for dealt in np.resize(arms, per_round).reshape(-1, size).tolist():
-            behaviour.arms = dealt
-            for arm, total in zip(dealt, _play_batch(rollout, interrupted), strict=True):
+            report = evaluator.play_round(dealt, interrupted=interrupted)
+            if not (report and report.evaluation):
+                raise _InterruptedError
+            for arm, total in zip(dealt, report.evaluation["returns"], strict=True):
                 returns[arm].append(total)
         rounds.append(returns)
         return returns
 
-    rollout = Rollout(actor, make_batch(size, seed, threads))
-    with contextlib.closing(rollout), contextlib.suppress(_InterruptedError):
+    evaluator = agent.make_evaluator(make_batch(size, seed, threads), rng)
+    with contextlib.closing(evaluator), contextlib.suppress(_InterruptedError):
         return choose(config.arms.count, play_round), per_round * len(rounds)
     return None
 
@@ -116,19 +110,3 @@ def compare_arms(
 def _batch_size(config: Config) -> int:
     """A size that the run has room for, and has compiled or is about to."""
     return max(config.evaluation.final_episodes, config.actor.environments, 1)
-
-
-def _play_batch(rollout: Rollout, interrupted: Callable[[], bool]) -> list[float]:
-    """Returns the first episode's return in each environment."""
-    size, ended = rollout.environments.size, dict[int, float]()
-    rollout.restart()
-    for _ in range(rollout.actor.networks.config.evaluation.max_steps + 1):
-        if interrupted():
-            raise _InterruptedError
-        rollout.observe()
-        rollout.act()
-        for episode in rollout.actor.take_episodes():
-            ended.setdefault(episode.environment, episode.total_reward)
-        if len(ended) == size:
-            break
-    return [ended.get(e, rollout.actor.episode_so_far(e).total_reward) for e in range(size)]

@@ -1,5 +1,6 @@
 """Plays a number of episodes on one arm, in batches of bounded size."""
 
+import contextlib
 import dataclasses
 import itertools
 import math
@@ -8,13 +9,13 @@ from collections.abc import Callable
 import numpy as np
 
 from agent57_acme.agent.actor import Actor
-from agent57_acme.agent.evaluator import Evaluation, Evaluator
+from agent57_acme.agent.evaluator import Evaluation
 from agent57_acme.agent.seeds import node_seeds
-from agent57_acme.algorithm.agent_networks import Networks, Weights
 from agent57_acme.environments.batch import EnvironmentBatch
 from agent57_acme.evaluation.video.cameras import filmed_batch, plain_batches
 from agent57_acme.evaluation.video.encoding import AddFrame
 from agent57_acme.evaluation.video.film import Film
+from agent57_acme.runs.policy import SavedAgent
 
 MAX_BATCH = 32
 _STEPS_BETWEEN_NEWS = 100
@@ -31,15 +32,13 @@ def split_episodes(episodes: int) -> list[range]:
 class Player:
     """Gives every episode an environment of its own, so that short ones count no more."""
 
-    networks: Networks
-    weights: Weights
-    actor_statistics: dict[str, float]
+    agent: SavedAgent
     threads: int
     tell_progress: Callable[[str], None]
 
     def play(self, arm: int, episodes: int, add_frame: AddFrame | None = None) -> list[Evaluation]:
         """Returns a row for each batch, and films the first episode. All arms get equal seeds."""
-        config, rows = self.networks.config, []
+        config, rows = self.agent.networks.config, []
         rng, seed = node_seeds(config, "final_evaluation", 0, episodes, env_steps=0)
         for batch in split_episodes(episodes):
             layout = len(batch), seed + batch.start, self.threads
@@ -61,9 +60,6 @@ class Player:
         film: Film | None,
         label: str,
     ) -> Evaluation:
-        evaluator = Evaluator(
-            self.networks, environments, lambda: self.weights, rng, self.actor_statistics, arm=arm
-        )
         self.tell_progress(f"{label}: step 0")
         steps = itertools.count(1)
 
@@ -73,6 +69,7 @@ class Player:
             if (step := next(steps)) % _STEPS_BETWEEN_NEWS == 0:
                 self.tell_progress(f"{label}: step {step:,}")
 
-        report = evaluator.play_round(after_step)
+        with contextlib.closing(self.agent.make_evaluator(environments, rng)) as evaluator:
+            report = evaluator.play_round([arm] * environments.size, after_step)
         assert report and report.evaluation  # Nothing interrupts it.
         return report.evaluation

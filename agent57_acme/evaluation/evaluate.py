@@ -6,19 +6,19 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.config import Config
-from agent57_acme.environments.spec import Spec
+from agent57_acme.environments.spec import Spec, field_name, parts_by_path, unusable
 from agent57_acme.errors import InputError
 from agent57_acme.evaluation.arm_choice import compare_arms
 from agent57_acme.evaluation.episodes import Player
 from agent57_acme.evaluation.protocol import describe_protocol, evaluation_config
-from agent57_acme.evaluation.saved_run import matching_spec
 from agent57_acme.evaluation.scores import score_arm
 from agent57_acme.evaluation.video.cameras import filmed_batch, plain_batches
 from agent57_acme.evaluation.video.encoding import check_video_path, open_video
 from agent57_acme.runs.arrays import fill_tree
 from agent57_acme.runs.directory import RunDirectory
+from agent57_acme.runs.policy import SavedAgent, builder_to_play
+from agent57_acme.runs.spec_file import continued_spec
 from agent57_acme.runs.user_code import require_trust
 from agent57_acme.system.terminal import forget_warnings
 
@@ -56,16 +56,19 @@ def evaluate(
         check_video_path(request.video)
     arrays, progress, which = directory.checkpoints.load_weights(request.checkpoint)
     spec, steps_per_second = _try_environment(config, filmed=bool(request.video))
-    networks = Networks(matching_spec(directory.load_spec(otherwise=spec), spec, config), config)
-    weights = fill_tree(networks.weight_shapes(), arrays)
+    builder = builder_to_play(config)
+    networks = builder.make_networks(
+        _matching_spec(directory.load_spec(otherwise=spec), spec, config)
+    )
+    agent = SavedAgent(builder, networks, fill_tree(networks.weight_shapes(), arrays), progress)
 
     own_arm, comparison = progress.evaluation_arm, {}
     if request.arm == "best" or (request.arm is None and progress.arm_is_provisional):
         tell_progress("Comparing the arms")
-        choice = compare_arms(networks, weights, progress, plain_batches(config), threads)
+        choice = compare_arms(agent, plain_batches(config), threads)
         assert choice  # Nothing interrupts it.
         own_arm, comparison = choice[0], {"arm_comparison": {"episodes": choice[1]}}
-    player = Player(networks, weights, progress.carried, threads, tell_progress)
+    player = Player(agent, threads, tell_progress)
     video = request.video and open_video(request.video, steps_per_second)
     with video or contextlib.nullcontext() as add_frame:
         arms = [
@@ -105,3 +108,18 @@ def _try_environment(config: Config, filmed: bool) -> tuple[Spec, float]:
         batch.reset()
         batch.picture()
         return batch.spec, batch.steps_per_second
+
+
+def _matching_spec(trained: Spec, present: Spec, config: Config) -> Spec:
+    """Returns the spec with which saved weights play an environment whose spec is `present`."""
+    spec = continued_spec(trained, present)
+    if spec is None:
+        problem = f"it has {_outline(present)}, but the run trained on {_outline(trained)}"
+        raise unusable(config.env, problem)
+    return spec
+
+
+def _outline(spec: Spec) -> str:
+    parts = parts_by_path(spec.observations).items()
+    arrays = ", ".join(f"{field_name(path)} {p.dtype}{list(p.shape)}" for path, p in parts)
+    return f"{arrays} and actions {spec.actions.minimum} to {spec.actions.maximum}"

@@ -48,13 +48,14 @@ class PrefetchingSource:
 
     def sample(self) -> Sample | None:
         """The threads start at the first call, since a reader of an empty table cannot be ended."""
-        self._threads = self._threads or [
-            BackgroundThread("read_batches", self._read),
-            BackgroundThread("copy_batches", self._copy),
-            BackgroundThread("send_priorities", self._send),
-        ]
+        # `acme.jax.experiments` prefetches by itself, and requires one batch to be taken a step.
+        is_prefetched = hasattr(self._batches, "retrieved_elements")
+        jobs = [self._send] if is_prefetched else [self._read, self._copy, self._send]
+        self._threads = self._threads or [BackgroundThread(job.__name__, job) for job in jobs]
         for thread in self._threads:
             thread.check()
+        if is_prefetched:
+            return self._to_device(next(self._batches))
         try:
             return self._on_device.get(timeout=_WAIT_SECONDS)
         except queue.Empty:
@@ -78,9 +79,12 @@ class PrefetchingSource:
 
     def _copy(self) -> None:
         for sample in self._drain(self._on_host):
-            arrays = jax.device_put((sample.sequences, sample.probability), self._sharding)
-            sequences, probability = jax.block_until_ready(arrays)
-            self._put(self._on_device, Sample(sequences, probability, sample.keys))
+            self._put(self._on_device, self._to_device(sample))
+
+    def _to_device(self, sample: Sample) -> Sample:
+        arrays = jax.device_put((sample.sequences, sample.probability), self._sharding)
+        sequences, probability = jax.block_until_ready(arrays)
+        return Sample(sequences, probability, sample.keys)
 
     def _send(self) -> None:
         for keys, priorities in self._drain(self._priorities):

@@ -14,6 +14,7 @@ import reverb
 
 from agent57_acme.config import Config
 from agent57_acme.environments.steps import Sequences
+from agent57_acme.replay.prefetch import PrefetchingSource
 from agent57_acme.replay.protocols import Block, Sample
 from agent57_acme.system.stopwatch import Stopwatch
 
@@ -21,6 +22,7 @@ REPLAY_TABLE = "replay"
 _FLUSH_TIMEOUT_MS = 100
 _MAX_PENDING_ITEMS = 48  # Reverb logs a warning for each one beyond 50.
 _ENDLESS = 2**62
+_INFO_FIELDS = len(reverb.SampleInfo._fields)  # They come first, and Reverb 0.7.2 has one more.
 
 
 def make_replay_table(config: Config, limiter: reverb.rate_limiters.RateLimiter) -> reverb.Table:
@@ -119,6 +121,26 @@ class ReverbWriter:
         return self._writer
 
 
+class ReverbSource(PrefetchingSource):
+    """Takes the batches of `read_batches`. Without a client, priorities stay as they are."""
+
+    def __init__(
+        self, batches: Iterator[Sample], client: reverb.Client | None, config: Config
+    ) -> None:
+        self._client = client
+        super().__init__(batches, self._mutate, config.learner.devices)
+
+    def close(self) -> None:
+        super().close()
+        self._client = None
+
+    def _mutate(self, keys: np.ndarray, priorities: np.ndarray) -> None:
+        if self._client:
+            whole_keys = np.ascontiguousarray(keys).view(np.uint64)[:, 0]
+            updates = dict(zip(whole_keys.tolist(), priorities.tolist(), strict=True))
+            self._client.mutate_priorities(REPLAY_TABLE, updates)
+
+
 def read_batches(client: reverb.Client, batch_size: int) -> Iterator[Sample]:
     """Yields batches for ever, each in new arrays. Blocks while the table's limiter does."""
     # `Client.sample` would ask for one item at a time, at a round trip each.
@@ -126,7 +148,8 @@ def read_batches(client: reverb.Client, batch_size: int) -> Iterator[Sample]:
     while True:
         keys, probability = np.empty(batch_size, np.uint64), np.empty(batch_size, np.float32)
         for row in range(batch_size):
-            keys[row], probability[row], _, _, *item = sampler.GetNextTrajectory()
+            sample = sampler.GetNextTrajectory()
+            (keys[row], probability[row]), item = sample[:2], sample[_INFO_FIELDS:]
             if row == 0:
                 arrays = [np.empty((batch_size, *part.shape), part.dtype) for part in item]
             for array, part in zip(arrays, item, strict=True):

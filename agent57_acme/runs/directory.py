@@ -33,12 +33,22 @@ from agent57_acme.runs.user_code import PLUG_INS, changed_modules, code_digests,
 from agent57_acme.system.terminal import say, warn
 
 RowCallback = Callable[[dict[str, Any]], object]
+EndCallback = Callable[[Path], object]
 
 
 class RunDirectory:
-    def __init__(self, path: str | os.PathLike[str], on_row: RowCallback | None = None) -> None:
-        """`on_row` gets each row of metrics that this process logs, and may ask for a stop."""
-        self.path, self.on_row = Path(path).expanduser().absolute(), on_row
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        on_row: RowCallback | None = None,
+        on_end: EndCallback = lambda path: None,
+    ) -> None:
+        """
+        Args:
+            on_row: gets each row of metrics that this process logs, and may ask for a stop.
+            on_end: gets `path` once the summary says how the run ended, to write its report.
+        """
+        self.path, self.on_row, self.on_end = Path(path).expanduser().absolute(), on_row, on_end
         self.metrics, self.logs = self.path / "metrics", self.path / "logs"
         self.tensorboard, self._notices = self.path / "tensorboard", self.logs / "notices.txt"
         self._changes = self.path / "changes.jsonl"

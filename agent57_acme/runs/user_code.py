@@ -26,6 +26,7 @@ PLUG_INS = {  # Each setting that can name code, and the one that holds its argu
     "env.name": "env.options",
     "intrinsic.reward": "intrinsic.options",
     "network.torso": "network.torso_options",
+    "builder.name": "builder.options",
 }
 _KEY_BYTES = 32
 _OWN_PACKAGE = __name__.partition(".")[0]
@@ -83,6 +84,7 @@ def _named_modules(config: Config) -> dict[str, str]:
         "env.name": imported_module(config.env.name),
         "intrinsic.reward": reward.partition(":")[0] if ":" in reward else None,
         "network.torso": config.network.torso.partition(":")[0],
+        "builder.name": config.builder.name.partition(":")[0],
     }
     return {setting: module for setting, module in modules.items() if module}
 

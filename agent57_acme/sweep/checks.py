@@ -3,7 +3,8 @@
 import dataclasses
 from typing import Any
 
-from agent57_acme.algorithm.agent_networks import Networks
+from agent57_acme.agent.builder import make_networks
+from agent57_acme.agent.checked_loss import try_out_loss
 from agent57_acme.config import Config, load_config
 from agent57_acme.config.fields import Kind
 from agent57_acme.config.loading import replace
@@ -151,4 +152,7 @@ def _case(config: Config) -> str:
 
 def _try_parts(config: Config) -> None:
     """Makes the environment and the plug-ins, which check their own options."""
-    Networks(probe_spec(batch_factory(config.env)), config).weight_shapes()
+    networks = make_networks(probe_spec(batch_factory(config.env)), config)
+    networks.weight_shapes()
+    if networks.builder:
+        try_out_loss(networks)

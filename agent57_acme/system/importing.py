@@ -17,7 +17,7 @@ _GIVEN: dict[str, Callable[..., Any]] = {}
 
 
 @contextlib.contextmanager
-def under_its_name(function: Callable[..., Any]) -> Iterator[str]:
+def under_its_name(function: Any) -> Iterator[str]:
     """Yields `module:function`, and has `import_function` find it even if it is a lambda."""
     named = function if hasattr(function, "__qualname__") else type(function)
     name = f"{named.__module__}:{named.__qualname__}"
@@ -33,16 +33,22 @@ def is_given(name: str) -> bool:
     return name in _GIVEN
 
 
+def is_lost(name: str) -> bool:
+    """Whether `name` was defined inside a function, script or notebook that is not running."""
+    module, _, function = name.partition(":")
+    in_script = module == "__main__" and not hasattr(sys.modules[module], function)
+    return name not in _GIVEN and (in_script or "<" in function)
+
+
 def import_function(name: str) -> Callable[..., Any]:
     """Imports `module:function`. The module may sit in the current directory."""
     if name in _GIVEN:
         return _GIVEN[name]
     module_name, _, function_name = name.partition(":")
-    in_script = module_name == "__main__" and not hasattr(sys.modules[module_name], function_name)
-    if in_script or "<" in function_name:
+    if is_lost(name):
         raise InputError(
             f"'{name}' exists only in the script or notebook that defined it. Continue the run "
-            "there, or put the function in a module and name it as module:function."
+            "there, or put it in a module and name it as module:function."
         )
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())

@@ -7,6 +7,8 @@ import jax
 import numpy as np
 from dm_env import specs
 
+from agent57_acme.agent.builder import Builder, load_builder
+from agent57_acme.agent.checked_loss import try_out_loss
 from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.environments.batch import BatchFactory, probe
 from agent57_acme.environments.spec import Spec, field_name, parts_by_path
@@ -20,6 +22,8 @@ from agent57_acme.training.monitoring.weights_and_biases import check_wandb
 from agent57_acme.training.plan import Plan
 
 _SLOW_WARM_UP_STEPS = 100_000
+_FOR_ACME_LOOPS = ("make_actor", "make_adder")  # Methods of `Agent57Builder`.
+_FOR_REVERB = ("make_replay_tables", "make_dataset_iterator", "make_writer")
 
 
 class CheckedRun(NamedTuple):
@@ -43,12 +47,16 @@ def check_run(
             "JAX_PLATFORMS=cpu before Python starts."
         )
     spec, notes = probe(make_batch)
-    networks = Networks(spec, config)
+    builder = load_builder(config)
+    networks = builder.make_networks(spec)
+    if builder.overrides("loss"):
+        try_out_loss(networks)
     lines = [
         f"{config.env.name or 'Training'}: {config.actor.count} x {config.actor.environments} "
         f"environments, learner on the {place}, {plan.cores} cores, launch {config.run.launch}.",
         *describe_inputs(networks),
         *notes,
+        *_describe_builder(builder),
         check_memory(config, estimate_memory(plan, networks)),
     ]
     warm_up = config.replay.min_sequences * config.replay.block_length
@@ -61,6 +69,18 @@ def check_run(
         )
     lines.append(describe_disk(networks, directory))
     return CheckedRun(plan, networks.spec, lines)
+
+
+def _describe_builder(builder: Builder) -> list[str]:
+    config = builder.config
+    lines = [f"The builder is {config.builder.name}."] if config.builder.name else []
+    unused = [*_FOR_ACME_LOOPS, *(_FOR_REVERB if config.run.launch == "single" else ())]
+    if ignored := list(filter(builder.overrides, unused)):
+        lines.append(
+            f"Warning: launch {config.run.launch} never calls the builder's {', '.join(ignored)}. "
+            "Every actor comes from make_batched_actor, and every learner from make_learner."
+        )
+    return lines
 
 
 def describe_inputs(networks: Networks) -> list[str]:

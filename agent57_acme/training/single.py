@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from agent57_acme.agent.builder import load_builder
 from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.config import Config
 from agent57_acme.environments.registry import batch_factory, deferred_batch_factory
@@ -52,5 +53,5 @@ def start(
     cluster: Cluster | None,
     signalled: Callable[[], bool],
 ) -> None:
-    networks, make_batch = Networks(spec, plan.config), batch_factory(plan.config.env)
-    SingleProcessRun(plan, networks, make_batch, directory, signalled).run()
+    builder, make_batch = load_builder(plan.config), batch_factory(plan.config.env)
+    SingleProcessRun(plan, builder, spec, make_batch, directory, signalled).run()

@@ -11,23 +11,22 @@ from collections.abc import Callable
 
 import jax
 
-from agent57_acme.agent.behaviour import ActorIndex
-from agent57_acme.agent.device_learner import DeviceLearner
+from agent57_acme.agent.builder import Builder, StartingPoint
 from agent57_acme.agent.evaluator import Evaluator
 from agent57_acme.agent.learner_thread import LearnerThread
 from agent57_acme.agent.pacing import Pacer
 from agent57_acme.agent.reports import NodeReport, node_name
-from agent57_acme.agent.rollout import Rollout, make_training_actor
-from agent57_acme.agent.seeds import Seeds, node_seeds
-from agent57_acme.algorithm.agent_networks import Networks
+from agent57_acme.agent.rollout import Rollout
+from agent57_acme.agent.seeds import node_seeds
 from agent57_acme.environments.batch import BatchFactory
+from agent57_acme.environments.spec import Spec
 from agent57_acme.errors import RunFailure
 from agent57_acme.replay.device import DeviceReplay, ring_rows
 from agent57_acme.replay.device_files import read_device_replay, write_device_replay
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.system.stopwatch import Stopwatch
 from agent57_acme.system.terminal import say
-from agent57_acme.training.ending import announce, finish_despite_stalls, record_stall
+from agent57_acme.training.ending import announce, finish_run, record_stall
 from agent57_acme.training.monitoring.monitor import Monitor, StopReason
 from agent57_acme.training.plan import Plan
 from agent57_acme.training.schedule import Schedule
@@ -40,12 +39,14 @@ class SingleProcessRun:
     def __init__(
         self,
         plan: Plan,
-        networks: Networks,
+        builder: Builder,
+        spec: Spec,
         make_batch: BatchFactory,
         directory: RunDirectory,
         signalled: Callable[[], bool],
     ) -> None:
-        self._plan, self._networks, self._signalled = plan, networks, signalled
+        self._plan, self._builder, self._signalled = plan, builder, signalled
+        self._networks = networks = builder.make_networks(spec)
         self._directory, self._config = directory, plan.config
         self._monitor = Monitor(directory, plan.config)
         self._resumed_at = self._monitor.resumed_at
@@ -58,19 +59,20 @@ class SingleProcessRun:
         )
         self._make_batch = watched(make_batch, self._watchdog.call)
 
-        replay_seed = self._seeds("replay", 0, 0).rng.integers(2**31)
+        replay_seed = node_seeds(plan.config, "replay", 0, 0, self._resumed_at).rng.integers(2**31)
         self._replay = DeviceReplay(
             networks, ring_rows(plan.config), jax.random.PRNGKey(replay_seed)
         )
-        key = jax.random.PRNGKey(plan.config.run.seed)
-        self._learner = DeviceLearner(networks, key, self._replay)
+        saved = (
+            directory.checkpoints.load_learner(networks) if directory.checkpoints.exists() else None
+        )
+        self._learner = builder.start_learner(networks, self._replay, saved)
         self._stopwatch = Stopwatch()  # The acting thread's.
         backlog = _JOBS_FOR_EACH_ACTOR * plan.config.actor.count
         self._learning = LearnerThread(self._learner, backlog, self._is_hurried, self._stopwatch)
         self._saved_replay = directory.saved_replay(plan.config)
         self._saved_bandits = directory.checkpoints.load_bandits()
-        if directory.checkpoints.exists():
-            self._learner.restore(directory.checkpoints.load_learner(networks))
+        if saved:
             say(self._saved_replay.restore(functools.partial(read_device_replay, self._replay)))
         self._rollouts: list[Rollout] = []
         self._evaluators: list[Evaluator] = []
@@ -86,8 +88,14 @@ class SingleProcessRun:
             self._is_saved = True
             self._close_environments()
             cores, signalled = self._plan.cores, self._signalled
-            finish_despite_stalls(
-                self._monitor, reason, self._networks, self._make_batch, cores, signalled
+            finish_run(
+                self._monitor,
+                reason,
+                self._builder,
+                self._networks,
+                self._make_batch,
+                cores,
+                signalled,
             )
 
     def _train_until_stopped(self) -> StopReason:
@@ -113,8 +121,7 @@ class SingleProcessRun:
 
     def _train(self) -> StopReason:
         config, pacer = self._config, Pacer(self._config)
-        self._rollouts = [self._make_rollout(n) for n in range(config.actor.count)]
-        self._evaluators = [self._make_evaluator(n) for n in range(config.evaluation.evaluators)]
+        self._start_actors_and_evaluators()
         schedule = Schedule(config.run, self._report, self._collect_and_save)
         while True:
             for rollout in self._rollouts:
@@ -197,34 +204,22 @@ class SingleProcessRun:
                 write_device_replay(self._replay, folder, self._plan.cores)
         self._stopwatch.lap("checkpoint")
 
-    def _seeds(self, role: str, number: int, batch: int) -> Seeds:
-        return node_seeds(self._config, role, number, batch, self._resumed_at)
-
-    def _make_rollout(self, number: int) -> Rollout:
-        size, actor_statistics = self._config.actor.environments, self._monitor.progress.carried
-        rng, seed = self._seeds("actor", number, size)
-        place = ActorIndex(number, self._config.actor.count)
-        writer = self._replay.make_writer(self._learning.submit)
-        weights = self._learning.make_weight_source()
-        actor = make_training_actor(
-            self._networks, size, weights, writer, rng, place, actor_statistics
-        )
-        actor.stopwatch = self._stopwatch
-        rollout = Rollout(actor, self._make_batch(size, seed, self._plan.cores))
-        rollout.restore_bandits(self._saved_bandits, "actor", number)
-        return rollout
-
-    def _make_evaluator(self, number: int) -> Evaluator:
-        size, actor_statistics = self._config.evaluation.episodes, self._monitor.progress.carried
-        rng, seed = self._seeds("evaluator", number, size)
-        environments = self._make_batch(size, seed, self._plan.cores)
-        evaluator = Evaluator(
-            self._networks,
-            environments,
-            self._learning.weights,
-            rng,
-            actor_statistics,
-            self._position,
-        )
-        evaluator.rollout.restore_bandits(self._saved_bandits, "evaluator", number)
-        return evaluator
+    def _start_actors_and_evaluators(self) -> None:
+        config, builder, networks = self._config, self._builder, self._networks
+        start = StartingPoint(self._resumed_at, self._monitor.progress.carried, self._saved_bandits)
+        make_batch, cores, learning = self._make_batch, self._plan.cores, self._learning
+        for number in range(config.actor.count):
+            weights, writer = (
+                learning.make_weight_source(),
+                self._replay.make_writer(learning.submit),
+            )
+            rollout = builder.start_actor(
+                networks, number, make_batch, cores, weights, writer, start
+            )
+            rollout.actor.stopwatch = self._stopwatch
+            self._rollouts.append(rollout)
+        for number in range(config.evaluation.evaluators):
+            evaluator = builder.start_evaluator(
+                networks, number, make_batch, cores, learning.weights, self._position, start
+            )
+            self._evaluators.append(evaluator)

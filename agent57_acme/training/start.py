@@ -15,8 +15,7 @@ from agent57_acme.config.unused import describe_unused
 from agent57_acme.environments.atari.games import is_atari
 from agent57_acme.environments.registry import for_new_run, with_canonical_name
 from agent57_acme.errors import InputError, RunFailure
-from agent57_acme.report import write_run_report
-from agent57_acme.runs.directory import RowCallback, RunDirectory
+from agent57_acme.runs.directory import EndCallback, RowCallback, RunDirectory
 from agent57_acme.runs.record import SETTINGS, Origin
 from agent57_acme.system.children import call_in_child
 from agent57_acme.system.signals import noting_signals
@@ -46,6 +45,7 @@ class _Settled(NamedTuple):
 
 def train(
     request: Request,
+    on_end: EndCallback,
     cluster: Cluster | None = None,
     on_row: RowCallback | None = None,
     call: Caller = call_in_child,
@@ -53,11 +53,12 @@ def train(
     """Trains a new run, or continues one.
 
     Args:
+        on_end, on_row: as for `RunDirectory`.
         call: runs whatever makes an environment or uses JAX before the launch. By default it
             forks, which only a process that has not used JAX yet can do.
     """
     forget_warnings()
-    directory = RunDirectory(request.run_dir or default_directory(request), on_row)
+    directory = RunDirectory(request.run_dir or default_directory(request), on_row, on_end)
     settled = _settle(request, directory, cluster, call)
     directory.check(settled.config, request.discard_replay)
     resuming = directory.checkpoints.exists()
@@ -252,7 +253,7 @@ def _check_launch(
 def _record_failure(directory: RunDirectory, error: Exception) -> None:
     with contextlib.suppress(RunFailure, InputError):  # The disk may be full.
         directory.update_summary(status="failed", error=str(error))
-        write_run_report(directory.path)
+        directory.on_end(directory.path)
     finish_wandb(directory)
     if isinstance(error, FloatingPointError) and len(kept := directory.checkpoints.numbers()) > 1:
         say(

@@ -1,13 +1,16 @@
 """A new run's first learner state, from the weights of another run."""
 
 import collections
+import copy
+import functools
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from agent57_acme.algorithm.agent_networks import Networks, Weights
+from agent57_acme.agent.builder import make_networks
+from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.algorithm.learning import LearnerState, initial_learner_state
 from agent57_acme.config import Config
 from agent57_acme.environments.spec import Spec
@@ -23,23 +26,11 @@ class WarmStart(NamedTuple):
     lines: list[str]  # To show at start-up.
 
 
-class _BorrowingNetworks(Networks):
-    """Begins from borrowed arrays, so that the target network and any other copy do too."""
-
-    borrowed: Arrays
-
-    def init(self, key: jax.Array) -> Weights:
-        return overlay(super().init(key), self.borrowed)
-
-    def first_state(self, key: jax.Array, borrowed: Arrays) -> LearnerState:
-        self.borrowed = borrowed
-        return initial_learner_state(self, key)
-
-
 def warm_start(source: RunDirectory, checkpoint: str, spec: Spec, config: Config) -> WarmStart:
     """Takes each layer that has the same name and shapes in `source`. The others start anew."""
     saved = source.checkpoints.load_weights(checkpoint)
-    shapes = name_shapes(Networks(spec, config).weight_shapes())
+    networks = make_networks(spec, config)
+    shapes = name_shapes(networks.weight_shapes())
     layers, misfits, borrowed = _by_layer(shapes), {}, dict[str, np.ndarray]()
     is_same_task = source.trained_config().env == config.env
     for layer, names in layers.items():
@@ -62,7 +53,7 @@ def warm_start(source: RunDirectory, checkpoint: str, spec: Spec, config: Config
     if unused := sorted(_by_layer(saved.arrays).keys() - layers.keys()):
         lines.append(f"  This run has no place for {', '.join(unused)}.")
     first_state = jax.jit(  # It runs once, so optimising it would take longer than it saves.
-        _BorrowingNetworks(spec, config).first_state,
+        functools.partial(_first_state, networks),
         compiler_options={"xla_backend_optimization_level": 0},
     )
     state = first_state(jax.random.PRNGKey(config.run.seed), borrowed)
@@ -70,6 +61,13 @@ def warm_start(source: RunDirectory, checkpoint: str, spec: Spec, config: Config
     same_novelty = not any(layer.startswith("intrinsic") for layer in [*misfits, *unused])
     progress = Progress(carried=saved.progress.carried if same_novelty else {})
     return WarmStart(jax.device_get(state), progress, lines)
+
+
+def _first_state(networks: Networks, key: jax.Array, borrowed: Arrays) -> LearnerState:
+    """Replaces `init`, so that the target network and any other copy get the arrays too."""
+    borrowing: Any = copy.copy(networks)
+    borrowing.init = lambda key: overlay(networks.init(key), borrowed)
+    return initial_learner_state(borrowing, key)
 
 
 def _by_layer(names: Iterable[str]) -> dict[str, list[str]]:

@@ -1,16 +1,12 @@
 import functools
 
-import dm_env
 import jax
 import numpy as np
 import pytest
-from helpers import BlockList, Play, debug_networks, quick_jit, random_weights
+from helpers import Play, debug_networks, quick_jit, random_weights
 
-from agent57_acme.agent.rollout import make_training_actor
-from agent57_acme.agent.single_actor import SingleActor
 from agent57_acme.algorithm.intrinsic import IntrinsicReward
 from agent57_acme.algorithm.learning import revised_rewards, sequence_loss
-from agent57_acme.environments.random_coin import RandomCoin
 from agent57_acme.environments.steps import Sequences, columns
 
 
@@ -122,36 +118,3 @@ def test_values_that_are_not_finite_never_reach_replay():
     with pytest.raises(FloatingPointError, match="not finite"):
         play.run(5)
     assert len(play.blocks) == 0
-
-
-@pytest.mark.parametrize("caller", ["obeys", "overrides", "never asks"])
-def test_a_lone_actor_records_the_actions_that_were_taken(caller):
-    networks, blocks, rng = debug_networks("r2d2"), BlockList(), np.random.default_rng(0)
-    actor = SingleActor(
-        make_training_actor(networks, 1, lambda: random_weights(networks), blocks, rng)
-    )
-    environment, timestep = RandomCoin(0, side=3, max_steps=5), dm_env.termination(0, None)
-    log = []
-    while len(blocks) < 6:
-        if timestep.last():
-            timestep = environment.reset()
-            actor.observe_first(timestep)
-        action = (
-            len(log) % 4 if caller == "never asks" else actor.select_action(timestep.observation)
-        )
-        action = (action + (caller == "overrides")) % 4
-        log.append((timestep.observation, timestep.first(), action))
-        timestep = environment.step(action)
-        actor.observe(action, timestep)
-        if timestep.last():
-            log.append((timestep.observation, False, -1))
-
-    observations, first, actions = (np.array(x[:24]) for x in zip(*log, strict=True))
-    recorded, packed = (x[0] for x in blocks.stream())
-    steps, acted = columns(packed), actions >= 0
-    np.testing.assert_array_equal(recorded, observations)
-    np.testing.assert_array_equal([steps.first, steps.last], [first, ~acted])
-    np.testing.assert_array_equal(steps.action[acted], actions[acted])
-    np.testing.assert_array_equal(steps.previous_action[1:], actions[:-1])
-    if caller != "never asks":
-        assert ((steps.behaviour_prob[acted] == 1) == (caller == "overrides")).all()

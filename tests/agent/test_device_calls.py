@@ -6,15 +6,15 @@ import pytest
 from helpers import Play, assert_trees_close, debug_networks, make_environments, random_weights
 
 from agent57_acme.agent import inference
+from agent57_acme.agent.builder import Builder
 from agent57_acme.agent.device_learner import DeviceLearner
-from agent57_acme.agent.single_actor import make_evaluation_actor
 from agent57_acme.replay.device import DeviceReplay
 
 
 def values_of(networks, timestep):
     weights, size = random_weights(networks), len(timestep.reward)
-    actor = make_evaluation_actor(
-        networks, lambda: weights, np.random.default_rng(0), environments=size
+    actor = Builder(networks.config).make_evaluation_actor(
+        networks, size, lambda: weights, np.random.default_rng(0)
     )
     actor.observe(timestep)
     actor.actions()
@@ -43,7 +43,7 @@ def test_three_updates_in_one_call_equal_three_calls():
         Play(networks, writer=replay.make_writer()).run_until(8)
         learner = DeviceLearner(networks, jax.random.PRNGKey(0), replay)
         learner._slow = False  # Else it makes one update at a time, until it has timed one.
-        assert [learner.step(most=count) for count in counts] == counts
+        assert [learner.learn(most=count) for count in counts] == counts
         return learner.save(), replay.index
 
     jax.tree.map(np.testing.assert_array_equal, learn([3]), learn([1, 1, 1]))

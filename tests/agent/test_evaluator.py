@@ -2,9 +2,10 @@ import dm_env
 import numpy as np
 from helpers import debug_networks, random_weights
 
-from agent57_acme.agent.evaluator import Evaluator
+from agent57_acme.agent.builder import Builder
 
 FIVE_ARMS = {"arms.count": 5, "evaluation.bandit_epsilon": 0.0, "evaluation.max_steps": 10}
+ARM_0 = {**FIVE_ARMS, "evaluation.bandit": False}
 
 
 class Scripted:
@@ -43,7 +44,9 @@ def make_evaluator(environments, overrides=FIVE_ARMS, on_fetch=lambda: None, **o
         on_fetch()
         return random_weights(networks)
 
-    evaluator = Evaluator(networks, environments, source, np.random.default_rng(0), {}, **options)
+    evaluator = Builder(networks.config).make_evaluator(
+        networks, environments, source, np.random.default_rng(0), {}, **options
+    )
     environments.actor = evaluator.rollout.actor
     return evaluator
 
@@ -66,22 +69,28 @@ def test_bandit_rounds_alternate_with_reported_ones_on_arm_0_until_all_are_tried
     assert [(r["arm"], r["mean"]) for r in results] == [(0, 1), (0, 1), (3, 9), (3, 9)]
 
 
-def test_without_its_bandit_every_round_reports_arm_0_or_the_arm_given():
-    for overrides, options, arm in [({"evaluation.bandit": False}, {}, 0), ({}, {"arm": 2}, 2)]:
-        environments = Scripted([1, 1], float)
-        evaluator = make_evaluator(environments, {**FIVE_ARMS, **overrides}, **options)
-        assert [result["arm"] for result in evaluations(evaluator, 6)] == [arm] * 6
-        assert environments.rounds == [[arm, arm]] * 6
+def test_without_its_bandit_every_round_reports_arm_0():
+    environments = Scripted([1, 1], float)
+    evaluator = make_evaluator(environments, ARM_0)
+    assert [result["arm"] for result in evaluations(evaluator, 6)] == [0] * 6
+    assert environments.rounds == [[0, 0]] * 6
+
+
+def test_a_round_can_be_played_on_given_arms():
+    environments = Scripted([1, 2], float)
+    evaluator = make_evaluator(environments)
+    assert evaluator.play_round([2, 4]).evaluation["returns"] == [2, 8]
+    assert evaluator.play_round([1, 1], interrupted=lambda: True) is None
 
 
 def test_short_episodes_count_no_more_than_long_ones():
-    evaluator = make_evaluator(Scripted([1, 9], lambda arm: 1), arm=0)
+    evaluator = make_evaluator(Scripted([1, 9], lambda arm: 1), ARM_0)
     for result in evaluations(evaluator, 2):
         assert (result["returns"], result["mean"], result["cut_short"]) == ([1, 9], 5, 0)
 
 
 def test_an_endless_episode_is_cut_short_and_still_counted():
-    (result,) = evaluations(make_evaluator(Scripted([10, 10**6], lambda arm: 1), arm=0), 1)
+    (result,) = evaluations(make_evaluator(Scripted([10, 10**6], lambda arm: 1), ARM_0), 1)
     assert (result["returns"], result["cut_short"]) == ([10, 10], 1)
 
 
@@ -91,7 +100,7 @@ def test_a_round_keeps_the_weights_and_the_position_that_it_began_with():
         environments,
         on_fetch=lambda: fetches.append(evaluator.rollout.env_steps),
         position=lambda: {"env_steps": evaluator.rollout.env_steps},
-        arm=0,
+        overrides=ARM_0,
     )
     assert [result["env_steps"] for result in evaluations(evaluator, 3)] == [0, 20, 40]
     assert fetches == [0, 20, 40]

@@ -46,7 +46,7 @@ def make_learner(seed=0, devices=1):
 
 def train(learner, updates):
     for _ in range(updates):
-        assert learner.step()
+        assert learner.learn()
     return learner.save()
 
 
@@ -88,7 +88,7 @@ def test_errors_fall_and_priorities_go_back_under_their_keys():
 def test_no_batch_means_no_update():
     learner, source = make_learner()
     source.ready = False
-    assert not learner.step()
+    assert not learner.learn()
     assert (learner.updates, source.received) == (0, [])
 
 
@@ -111,7 +111,7 @@ def test_a_restored_learner_continues_exactly():
 def test_a_loss_that_is_not_finite_is_an_error():
     learner, source = make_learner()
     source.sequences.observation[1, 2] = np.nan
-    learner.step()
+    learner.learn()
     with pytest.raises(FloatingPointError, match="is nan at update 1"):
         learner.take_report()
 

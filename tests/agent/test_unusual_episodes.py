@@ -50,7 +50,7 @@ def test_one_step_episodes_with_the_largest_reward_train_and_stay_finite():
     learner = Learner(huge, jax.random.PRNGKey(0), replay)
     play = Play(huge, writer=replay.make_writer(), weight_source=learner.weights).run(30)
     for _ in range(40):
-        assert learner.step()
+        assert learner.learn()
         play.run(1)
     assert learner.take_report().metrics["extrinsic_value"] > 0
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(learner.save()))

@@ -41,7 +41,7 @@ class OnReverb:
     def __init__(self, networks, cleanup, saved):
         reverb = pytest.importorskip("reverb")
         compat.require_stack()
-        from agent57_acme.replay import reverb_files, reverb_server, reverb_source, reverb_table
+        from agent57_acme.replay import reverb_files, reverb_server, reverb_table
 
         self._config, self._cleanup, self._writers = networks.config, cleanup, []
         limiter = reverb.rate_limiters.MinSize(self._config.replay.min_sequences)
@@ -53,7 +53,7 @@ class OnReverb:
         cleanup.callback(self._server.stop)
         self._writer_class, client = reverb_table.ReverbWriter, self._server.make_client()
         batches = reverb_table.read_batches(client, self._config.learner.batch_size)
-        self.source = reverb_source.ReverbSource(batches, client, self._config)
+        self.source = reverb_table.ReverbSource(batches, client, self._config)
         cleanup.callback(self.source.close)
 
     def make_writer(self):

@@ -5,10 +5,10 @@ from tiny_runs import copy_of, train_tiny
 
 import agent57_acme as a57
 from agent57_acme.algorithm.agent_networks import Networks
+from agent57_acme.api import training
 from agent57_acme.runs import checkpoints
 from agent57_acme.system import machine
 from agent57_acme.system.terminal import forget_warnings
-from agent57_acme.training import final_evaluation as final
 
 _weight_shapes = functools.cache(Networks.weight_shapes)
 _learner_shapes = functools.cache(checkpoints.learner_shapes)
@@ -23,7 +23,7 @@ def quick_training(monkeypatch, tmp_path):
     """
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setattr(machine, "prepare_process", lambda *arguments, **options: None)
-    monkeypatch.setattr(final, "write_run_report", lambda path: None)
+    monkeypatch.setattr(training, "write_run_report", lambda path: None)
     monkeypatch.setattr(Networks, "weight_shapes", _weight_shapes)
     monkeypatch.setattr(checkpoints, "learner_shapes", _learner_shapes)
     forget_warnings()

@@ -1,6 +1,7 @@
-"""What a run's saved state does with fixed inputs. Every released version can run this file.
+"""What a run's saved state does with fixed inputs.
 
-`python fingerprint.py RUN` prints it as JSON.
+`python fingerprint.py RUN` prints it as JSON. In version 0.3.0, `Networks` is in
+`algorithm.networks`, and the steps' types are in `algorithm.steps`.
 """
 
 import json

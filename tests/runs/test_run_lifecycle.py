@@ -31,6 +31,7 @@ from tiny_runs import (
 
 import agent57_acme as a57
 from agent57_acme.agent.actor import Actor
+from agent57_acme.agent.builder import Builder
 from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.config import loading
 from agent57_acme.environments.registry import batch_factory
@@ -40,7 +41,8 @@ from agent57_acme.evaluation.evaluate import EvaluationRequest, evaluate
 from agent57_acme.runs.changes import changes
 from agent57_acme.runs.checkpoints import Progress
 from agent57_acme.runs.directory import RunDirectory
-from agent57_acme.training import final_evaluation as final
+from agent57_acme.runs.policy import SavedAgent
+from agent57_acme.training import ending
 from agent57_acme.training import start as training
 from agent57_acme.training.request import Request as TrainingRequest
 from agent57_acme.training.request import continued_settings
@@ -476,7 +478,7 @@ def test_the_final_arm_is_saved_and_a_checkpoint_that_was_not_played_has_none(ru
     assert run.summary["evaluation"]["arm"] == a57.load_policy(run).arm == 2
     assert "arm_comparison" not in evaluate(EvaluationRequest(run.path, 4))
 
-    monkeypatch.setattr(final, "_evaluate", lambda *arguments: None)  # As a kill would.
+    monkeypatch.setattr(ending, "_evaluate", lambda *arguments: None)  # As a kill would.
     a57.train(run_dir=run, steps=600)
     assert saved_progress(run)["arm_is_provisional"]
     assert a57.load_policy(run).arm == 0
@@ -489,6 +491,6 @@ def test_arms_are_compared_on_their_own_episodes(run, monkeypatch):
     networks = Networks(directory.load_spec(), run.config)
     monkeypatch.setattr(Actor, "actions", lambda self: np.array(self.behaviour.arms))
     make_batch = batch_factory(run.config.env.model_copy(update={"name": "tiny_runs:Lever"}))
-    saved = directory.checkpoints.load_policy(networks)
-    assert arm_choice.compare_arms(networks, *saved, make_batch, 1) == (3, 32)
-    assert arm_choice.compare_arms(networks, *saved, make_batch, 1, lambda: True) is None
+    agent = SavedAgent(Builder(run.config), networks, *directory.checkpoints.load_policy(networks))
+    assert arm_choice.compare_arms(agent, make_batch, 1) == (3, 32)
+    assert arm_choice.compare_arms(agent, make_batch, 1, lambda: True) is None

@@ -10,7 +10,7 @@ from tiny_runs import saved_progress
 import agent57_acme as a57
 from agent57_acme.agent.arm_pickers import ArmPicker, Round, TrialPicker
 from agent57_acme.evaluation import arm_choice
-from agent57_acme.training import final_evaluation as final
+from agent57_acme.training import ending
 
 pytestmark = pytest.mark.usefixtures("quick_training")
 
@@ -84,7 +84,7 @@ def test_a_checkpoint_that_was_not_played_holds_the_winner_of_the_latest_trial(
 ):
     monkeypatch.setattr(TrialPicker, "next_round", lambda self: Round([2] * EPISODES, True))
     monkeypatch.setattr(TrialPicker, "record", ArmPicker.record)
-    monkeypatch.setattr(final, "_evaluate", lambda *arguments: None)  # As a kill would.
+    monkeypatch.setattr(ending, "_evaluate", lambda *arguments: None)  # As a kill would.
     run = a57.train(Ring, "fast,debug", tmp_path / "run", 400, overrides=SETTINGS)
     assert saved_progress(run)["arm_is_provisional"]
     assert run.load_policy().arm == 2

@@ -12,8 +12,8 @@ import time
 import tomli
 
 from agent57_acme import compat
+from agent57_acme.agent.builder import make_networks
 from agent57_acme.agent.reports import is_actor
-from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.config import Config, load_config
 from agent57_acme.environments.batch import probe_spec
 from agent57_acme.environments.registry import deferred_batch_factory
@@ -87,7 +87,7 @@ def _check_here(config: Config, expected: Spec) -> Spec:
     found = call_watched(config, probe_spec, deferred_batch_factory(config.env))
     if not (spec := continued_spec(expected, found)):
         raise InputError("its environment has other observations or actions.")
-    Networks(spec, config).weight_shapes()
+    make_networks(spec, config).weight_shapes()
     return spec
 
 

@@ -5,17 +5,12 @@ import time
 
 import reverb
 
-from agent57_acme.acme_api.reverb_builder import Agent57Builder, weight_source
-from agent57_acme.agent.behaviour import ActorIndex
-from agent57_acme.agent.evaluator import Evaluator
 from agent57_acme.agent.reports import NodeReport, node_name
-from agent57_acme.agent.rollout import Rollout
-from agent57_acme.agent.seeds import node_seeds
 from agent57_acme.system import machine
 from agent57_acme.training.launchpad.heartbeat import beat
 from agent57_acme.training.launchpad.job import Job
 from agent57_acme.training.launchpad.link import POLL_SECONDS, NodeLink
-from agent57_acme.training.launchpad.weights import TableVariableSource
+from agent57_acme.training.launchpad.weights import WeightSubscriber
 from agent57_acme.training.schedule import report_seconds
 
 _RELEASE_SECONDS = 1.0
@@ -25,24 +20,19 @@ class ActorNode:
     def __init__(self, job: Job, client: reverb.Client, number: int) -> None:
         config, self._number = job.plan.config, number
         self._report_seconds = report_seconds(config.run)
-        networks = job.start_node(config.actor.device, threads=1)
+        builder, networks = job.start_node(config.actor.device, threads=1)
         self._link = NodeLink(client, node_name("actor", number))
-        orders, size = self._link.orders, config.actor.environments
-        self._earlier_steps = orders.taken[number]  # Those of this actor before a restart.
-        rng, seed = node_seeds(config, "actor", number, size, orders.progress.env_steps)
-        environments = job.make_watched_batch(size, seed, job.actor_threads)
-        builder = Agent57Builder(config)
-        self._adder = builder.make_adder(client, self._stopping)
-        actor = builder.make_batched_actor(
-            rng,
+        self._earlier_steps = self._link.orders.taken[number]  # This actor's, before a restart.
+        self._writer = builder.make_writer(client, self._stopping)
+        self._rollout = builder.start_actor(
             networks,
-            self._adder,
-            TableVariableSource(client, networks),
-            ActorIndex(number, config.actor.count),
-            orders.progress.carried,
+            number,
+            job.make_watched_batch,
+            job.actor_threads,
+            WeightSubscriber(client, networks),
+            self._writer,
+            self._link.starting_point(),
         )
-        self._rollout = Rollout(actor, environments)
-        self._rollout.restore_bandits(self._link.bandits(), "actor", number)
 
     def run(self) -> None:
         rollout, reported, was_allowed = self._rollout, -math.inf, True
@@ -71,28 +61,20 @@ class ActorNode:
 
     def _take_report(self) -> NodeReport:
         report = self._rollout.actor.take_report()
-        report.metrics |= self._adder.writer.take_metrics()
+        report.metrics |= self._writer.take_metrics()
         report.bandits = self._rollout.take_changed_bandits()
         return report
 
 
 class EvaluatorNode:
     def __init__(self, job: Job, client: reverb.Client, number: int) -> None:
-        config = job.plan.config
-        networks = job.start_node("cpu", threads=1)
+        builder, networks = job.start_node("cpu", threads=1)
         self._link = NodeLink(client, node_name("evaluator", number))
-        progress, size = self._link.orders.progress, config.evaluation.episodes
-        self._first_step = progress.env_steps
-        rng, seed = node_seeds(config, "evaluator", number, size, progress.env_steps)
-        self._evaluator = Evaluator(
-            networks,
-            job.make_watched_batch(size, seed, 1),
-            weight_source(TableVariableSource(client, networks)),
-            rng,
-            progress.carried,
-            self._position,
+        start, weights = self._link.starting_point(), WeightSubscriber(client, networks)
+        self._first_step = start.env_steps
+        self._evaluator = builder.start_evaluator(
+            networks, number, job.make_watched_batch, 1, weights, self._position, start
         )
-        self._evaluator.rollout.restore_bandits(self._link.bandits(), "evaluator", number)
 
     def run(self) -> None:
         rollout, released = self._evaluator.rollout, time.monotonic()

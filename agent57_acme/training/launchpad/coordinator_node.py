@@ -12,7 +12,7 @@ import reverb
 
 from agent57_acme.agent.reports import NodeReport
 from agent57_acme.system.terminal import say
-from agent57_acme.training.ending import announce, finish_despite_stalls, record_stall
+from agent57_acme.training.ending import announce, finish_run, record_stall
 from agent57_acme.training.launchpad.budget import Budget
 from agent57_acme.training.launchpad.heartbeat import beat
 from agent57_acme.training.launchpad.job import Job
@@ -28,7 +28,7 @@ class CoordinatorNode:
     def __init__(self, job: Job, client: reverb.Client) -> None:
         config = job.plan.config
         self._job, self._link = job, CoordinatorLink(client)
-        self._networks = job.start_node("cpu", job.plan.cores)
+        self._builder, self._networks = job.start_node("cpu", job.plan.cores)
         self._monitor = Monitor(job.directory, config)
         steps = config.run.steps - self._monitor.resumed_at if config.run.steps else math.inf
         self._budget, self._started = Budget(steps, config.actor.count), time.monotonic()
@@ -50,7 +50,9 @@ class CoordinatorNode:
         ) as watchdog:
             reason, cores = self._train_and_save(), job.plan.cores
             make_batch = watched(job.make_watched_batch, watchdog.call)
-            finish_despite_stalls(monitor, reason, self._networks, make_batch, cores, _signalled)
+            finish_run(
+                monitor, reason, self._builder, self._networks, make_batch, cores, _signalled
+            )
         lp.stop()
 
     def _last_words(self, stall: Stall, stop_signal: int) -> int:

@@ -4,6 +4,8 @@ import dataclasses
 
 import launchpad as lp
 
+from agent57_acme.acme_api.reverb_builder import Agent57Builder, with_reverb
+from agent57_acme.agent.builder import Builder, load_builder
 from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.environments.atari.games import is_atari
 from agent57_acme.environments.batch import BatchFactory
@@ -23,6 +25,7 @@ class Job:
     directory: RunDirectory
     replay_address: str
     interface: str = ""  # The only one on which Reverb listens, if its address is a TCP port.
+    builder: Builder | None = None  # One that was given in Python, and not by `builder.name`.
 
     @property
     def make_watched_batch(self) -> BatchFactory:
@@ -43,10 +46,17 @@ class Job:
         plan = self.plan
         return max(min(plan.cores - plan.actors_here + 1, plan.cores), 1)
 
-    def start_node(self, device: str, threads: int, cpu_devices: int = 1) -> Networks:
+    def load_builder(self) -> Agent57Builder:
+        """Call it in a node: a launcher that had imported users' code could not fork safely."""
+        return with_reverb(self.builder or load_builder(self.plan.config), limits_ratio=True)
+
+    def start_node(
+        self, device: str, threads: int, cpu_devices: int = 1
+    ) -> tuple[Agent57Builder, Networks]:
         """Gives the node its device and threads, if it has a process to itself."""
         if lp.context.get_context().launch_type.value.endswith("_mp"):
             machine.prepare_process(device, threads, cpu_devices)
         if device == "gpu":
             machine.require_gpu("This run", machine.count_gpus())
-        return Networks(self.spec, self.plan.config)
+        builder = self.load_builder()
+        return builder, builder.make_networks(self.spec)

@@ -2,10 +2,8 @@
 
 import time
 
-import jax
 import reverb
 
-from agent57_acme.acme_api.reverb_builder import Agent57Builder
 from agent57_acme.errors import RunFailure
 from agent57_acme.replay.reverb_files import write_reverb_replay
 from agent57_acme.replay.reverb_table import is_starved
@@ -23,16 +21,14 @@ class LearnerNode:
     def __init__(self, job: Job, client: reverb.Client) -> None:
         plan, config = job.plan, job.plan.config
         device, cpu_devices = ("gpu", 1) if plan.learner_on_gpu else ("cpu", config.learner.devices)
-        networks = job.start_node(device, job.learner_threads, cpu_devices)
-        builder, key = Agent57Builder(config), jax.random.PRNGKey(config.run.seed)
-        batches = builder.make_dataset_iterator(client)
-        self._learner = builder.make_learner(key, networks, batches, client).core
+        builder, networks = job.start_node(device, job.learner_threads, cpu_devices)
         self._client, self._config = client, config
         self._checkpoints = job.directory.checkpoints
         self._saved_replay = job.directory.saved_replay(config)
         self._replay_saver = BackgroundThread("save_replay", lambda: None)  # None under way.
-        if self._checkpoints.exists():
-            self._learner.restore(self._checkpoints.load_learner(networks))
+        saved = self._checkpoints.load_learner(networks) if self._checkpoints.exists() else None
+        batches = builder.make_dataset_iterator(client)
+        self._learner = builder.start_learner(networks, batches, saved, client)
         self._publisher = WeightPublisher(client, networks)
         self._publisher.offer(self._learner.weights)
         self._link = NodeLink(client, "learner", follow_bandits=True)
@@ -59,7 +55,7 @@ class LearnerNode:
     def _train(self) -> None:
         schedule = Schedule(self._config.run, self._report, self._save_while_training)
         while not self._link.stopping():
-            if self._learner.step():
+            if self._learner.learn():
                 beat()
                 self._last_fed = time.monotonic()
                 self._publisher.offer(self._learner.weights)

@@ -11,6 +11,7 @@ import launchpad as lp
 import reverb
 import safetensors.numpy
 
+from agent57_acme.agent.builder import StartingPoint
 from agent57_acme.agent.reports import Episode, NodeReport
 from agent57_acme.runs.arrays import name_arrays
 from agent57_acme.runs.checkpoints import Bandits, Progress
@@ -77,6 +78,10 @@ class NodeLink:
     def bandits(self) -> Bandits:
         """Returns every node's: as of this node's start, or the latest if it follows them."""
         return json.loads(self._newest_bandits)
+
+    def starting_point(self) -> StartingPoint:
+        progress = self.orders.progress
+        return StartingPoint(progress.env_steps, progress.carried, self.bandits())
 
     def stopping(self) -> bool:
         self._thread.check()

@@ -7,10 +7,8 @@ from pathlib import Path
 import launchpad as lp
 import reverb
 
-from agent57_acme.acme_api.reverb_builder import Agent57Builder
 from agent57_acme.replay.reverb_files import adapt_checkpoint
 from agent57_acme.replay.reverb_server import PrivateServer
-from agent57_acme.replay.reverb_table import ratio_limiter
 from agent57_acme.system import machine
 from agent57_acme.training.launchpad.channels import Broadcast, Mailbox
 from agent57_acme.training.launchpad.heartbeat import beat
@@ -76,9 +74,8 @@ class ReplayNode(lp.ReverbNode):
         return PrivateServer(tables, job.replay_address, job.interface, scratch, restore_from)
 
     def _make_tables(self) -> list[reverb.Table]:
-        config = self._job.plan.config
         return [
-            *Agent57Builder(config).make_replay_tables(self._job.spec, ratio_limiter(config)),
+            *self._job.load_builder().make_replay_tables(self._job.spec),
             *map(Broadcast.table, (WEIGHTS_TABLE, ORDERS_TABLE, BANDITS_TABLE)),
             Mailbox.table(REPORTS_TABLE),
         ]

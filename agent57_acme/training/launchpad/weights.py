@@ -2,9 +2,8 @@
 
 import queue
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-import acme
 import reverb
 import safetensors.numpy
 
@@ -50,7 +49,7 @@ class WeightPublisher:
             self._due = time.monotonic() + max(self._period, cost / _MAX_PUBLISHING_SHARE)
 
 
-class TableVariableSource(acme.VariableSource):
+class WeightSubscriber:
     """Returns the same object until newer weights are published. The first call waits for some."""
 
     def __init__(self, client: reverb.Client, networks: Networks) -> None:
@@ -59,7 +58,7 @@ class TableVariableSource(acme.VariableSource):
         self._weights: Weights | None = None
         self._due = 0.0
 
-    def get_variables(self, names: Sequence[str]) -> list[Weights]:
+    def __call__(self) -> Weights:
         while self._weights is None or time.monotonic() >= self._due:
             if message := self._channel.poll():
                 self._weights = fill_tree(self._shapes, safetensors.numpy.load(message))
@@ -68,4 +67,4 @@ class TableVariableSource(acme.VariableSource):
                 time.sleep(0.05)
             else:
                 break
-        return [self._weights for _ in names]
+        return self._weights
