@@ -1,4 +1,4 @@
-"""Lets Acme 0.4.0, Reverb and Launchpad run on today's JAX and NumPy, and on conda's Python.
+"""Lets Acme (0.4.0 or its main branch), Reverb and Launchpad run on today's JAX and NumPy.
 
 `agent57_acme_compat.pth` calls `install` as the interpreter starts, because a node of Acme's
 `DistributedLayout` imports Acme before any code of ours. Until one of those libraries is
@@ -28,6 +28,11 @@ class _BeforeImport:
             _restore_jax_names()
             _load_probability_without_tensorflow()
             _load_gym_quietly()
+        elif name == "acme.jax.networks.distributional":
+            _skip_composite_tensors()
+        elif name == "acme.jax.experiments":  # Only Acme's main branch has it.
+            _extend_reverb()
+            _extend_launchpad()
 
 
 def install() -> None:
@@ -128,3 +133,52 @@ def _load_gym_quietly() -> None:
 
     with contextlib.redirect_stderr(io.StringIO()):
         importlib.import_module("gym")
+
+
+def _skip_composite_tensors() -> None:
+    """Acme's main branch puts a decorator for TensorFlow 2.18 on a class that only JAX uses."""
+    import types
+
+    import tensorflow_probability
+
+    decorators = types.SimpleNamespace(auto_composite_tensor=lambda cls: cls)
+    vars(tensorflow_probability)["experimental"] = decorators
+
+
+def _extend_reverb() -> None:
+    """Adds the two calls of Reverb 0.7.2 with which `run_experiment` replaces a table's limiter."""
+    import reverb
+
+    table, limiter = reverb.Table, reverb.rate_limiters.RateLimiter
+    if hasattr(table, "replace"):
+        return
+    make_table, make_limiter = table.__init__, limiter.__init__
+
+    def remember(self: object, *arguments: object, **options: object) -> None:
+        make_table(self, *arguments, **options)
+        names = make_table.__code__.co_varnames[1:]
+        vars(self)["made_with"] = dict(zip(names, arguments, strict=False)) | options
+
+    def from_limits(self: object, internal_limiter: object = None, **limits: float) -> None:
+        make_limiter(self, internal_limiter or reverb.pybind.RateLimiter(**limits))
+
+    table.__init__, limiter.__init__ = remember, from_limits
+    table.replace = lambda self, rate_limiter: table(
+        **self.made_with | {"rate_limiter": rate_limiter}
+    )
+
+
+def _extend_launchpad() -> None:
+    """Lets `ReverbNode` take the argument that Launchpad 0.5.2 added, as long as it is unset."""
+    import launchpad
+
+    make_node, name = launchpad.ReverbNode.__init__, "checkpoint_time_delta_minutes"
+    if name in make_node.__code__.co_varnames:
+        return
+
+    def without_checkpoints(self: object, *arguments: object, **options: object) -> None:
+        if options.pop(name, None) is not None:
+            raise ValueError("Checkpoints of replay need dm-launchpad 0.5.2 and dm-reverb 0.7.2.")
+        make_node(self, *arguments, **options)
+
+    launchpad.ReverbNode.__init__ = without_checkpoints
