@@ -39,10 +39,17 @@ def test_summary_describes_the_finished_run(pong):
     assert {"dm-acme", "dm-reverb", "dm-launchpad", "ale-py"} < set(summary["versions"])
 
 
-def test_the_limiter_holds_the_learner_to_the_replay_ratio(pong):
-    run, _ = pong
-    # 2000 steps are 500 blocks of 4. Each is sampled once, in batches of 4: 125 updates.
-    assert 60 < run.summary["learner_updates"] < 160
+def test_the_limiter_holds_the_learner_to_the_replay_ratio(shell):
+    settings = ("--launch", "local_mp", "--steps", 16_000, "--set", "replay.samples_per_insert=2")
+    shell.train(*COIN, *settings).expect_exit(0)
+    summary = shell.run.summary
+    # An episode's first step is stored but not counted. Each block of 4 steps ends a sequence,
+    # which is sampled twice, in batches of 4: about 2,000 updates.
+    sequences = (summary["env_steps"] + summary["episodes"]) / 4
+    # At the end 8 blocks end no sequence, and 49 sequences may wait in the actor's writer. The
+    # limiter lets 2 × 16 + 16 samples be owed, and up to 6 batches are on their way to an update.
+    shortfall = (2 * (8 + 49) + 48) / 4 + 6
+    assert 0 <= 2 * sequences / 4 - summary["learner_updates"] <= shortfall
 
 
 def test_each_node_had_a_process_of_its_own(pong):
