@@ -12,7 +12,7 @@ from acme.utils import counting, loggers
 
 from agent57_acme.acme_api.reverb_builder import WEIGHTS, with_reverb
 from agent57_acme.agent.builder import Builder, load_builder, naming_builder
-from agent57_acme.agent.pacing import Pacer
+from agent57_acme.agent.learner import Pacer
 from agent57_acme.algorithm.agent_networks import Weights
 from agent57_acme.algorithm.learning import LearnerState
 from agent57_acme.config import Config

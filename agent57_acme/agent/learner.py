@@ -15,6 +15,7 @@ from agent57_acme.agent.reports import NodeReport
 from agent57_acme.algorithm.agent_networks import Networks, Weights
 from agent57_acme.algorithm.learning import LearnerState, initial_learner_state, update
 from agent57_acme.algorithm.not_finite import check_learning
+from agent57_acme.config import Config
 from agent57_acme.environments.steps import Metrics
 from agent57_acme.replay.prefetch import device_sharding
 from agent57_acme.replay.protocols import SampleSource
@@ -108,6 +109,21 @@ class Learner:
         if len(self._recent) >= age:
             jax.block_until_ready(self._recent[-age])
         return time.perf_counter() - began
+
+
+class Pacer:
+    """Spreads updates evenly over steps, although sequences enter replay a block at a time."""
+
+    def __init__(self, config: Config) -> None:
+        replay = config.replay
+        sequences_per_step = replay.samples_per_insert / replay.block_length
+        self._updates_per_step = sequences_per_step / config.learner.batch_size
+        self._owed = 1.0  # The first update comes as soon as replay is ready.
+
+    def updates_due(self, steps: int) -> int:
+        """Returns the updates that `steps` more steps pay for. Call it once replay is ready."""
+        due, self._owed = divmod(self._owed + steps * self._updates_per_step, 1)
+        return int(due)
 
 
 def _mean_metrics(updates: Sequence[Metrics]) -> dict[str, float]:

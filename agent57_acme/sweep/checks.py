@@ -1,7 +1,6 @@
 """Decides, before anything starts, which runs are left and whether they can work."""
 
 import dataclasses
-from typing import Any
 
 from agent57_acme.agent.builder import make_networks
 from agent57_acme.agent.checked_loss import try_out_loss
@@ -22,6 +21,7 @@ from agent57_acme.sweep.grid import SweepRun, blaming
 from agent57_acme.system import machine
 from agent57_acme.system.children import call_in_child
 from agent57_acme.system.terminal import say
+from agent57_acme.training.request import limits_reached
 
 _NO_EFFECT_ON_RESULTS, _FITTED_WHEN_ZERO = settings_of(Kind.BOOKKEEPING), settings_of(Kind.FITTED)
 
@@ -95,7 +95,9 @@ def _inspect(run: SweepRun) -> tuple[str, str]:
     """Returns "new", "resume" or "finished", and the settings that have changed."""
     directory = RunDirectory(run.path)
     summary = directory.read_summary()
-    if summary.get("status") == "finished" and not _has_steps_left(run.config, summary):
+    # `train` would give a run with only a time limit more time, but a sweep gives it that once.
+    had_its_time = (summary.get("status"), summary.get("stopped_by")) == ("finished", "minutes")
+    if (had_its_time and not run.config.run.steps) or limits_reached(directory, run.config):
         return "finished", _check_finished(run, directory.load_config())
     try:
         directory.check(run.config)
@@ -104,10 +106,6 @@ def _inspect(run: SweepRun) -> tuple[str, str]:
     if not summary.get("env_steps"):
         return "new", ""
     return "resume", "; ".join(map(str, _changes(directory.load_config(), run.config).values()))
-
-
-def _has_steps_left(config: Config, summary: dict[str, Any]) -> bool:
-    return summary.get("stopped_by") != "target" and config.run.steps > summary["env_steps"]
 
 
 def _check_finished(run: SweepRun, saved: Config) -> str:

@@ -16,8 +16,7 @@ from agent57_acme.errors import InputError
 from agent57_acme.networks.encoder import is_byte_image, is_categorical, is_image
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.training.defaults import has_images
-from agent57_acme.training.disk import describe_disk
-from agent57_acme.training.memory import Estimate, check_memory
+from agent57_acme.training.memory import Estimate, check_memory, describe_disk
 from agent57_acme.training.monitoring.weights_and_biases import check_wandb
 from agent57_acme.training.plan import Plan
 

@@ -1,6 +1,10 @@
-"""Estimates of the memory that a run will take, and whether it fits."""
+"""Estimates of the memory and disk that a run will take, and whether it fits."""
 
+import collections
 import math
+import os
+import shutil
+from pathlib import Path
 from typing import NamedTuple
 
 import jax
@@ -11,11 +15,13 @@ from agent57_acme.config import Config
 from agent57_acme.errors import InputError
 from agent57_acme.networks.encoder import activation_count
 from agent57_acme.replay.device import ring_rows
-from agent57_acme.replay.layout import block_shapes, count_bytes
+from agent57_acme.replay.layout import block_shapes, compressed_block_bytes, count_bytes
+from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.system import machine
 from agent57_acme.training.plan import Plan
 
 _GB = 1e9
+_WEIGHTS_IN_A_CHECKPOINT = 4  # Online, target and Adam's two moments.
 _PROCESS_BYTES = 0.45 * _GB  # Libraries and compiled code.
 
 
@@ -115,3 +121,23 @@ def _round_down(number: int) -> int:
     """Keeps two significant digits."""
     unit = 10 ** max(int(math.log10(number)) - 1, 0)
     return number // unit * unit
+
+
+def describe_disk(networks: Networks, directory: RunDirectory) -> str:
+    """Counts two copies of replay, and one more checkpoint, as there are while a save lasts."""
+    config, run = networks.config, networks.config.run
+    copies = _WEIGHTS_IN_A_CHECKPOINT * (run.checkpoints_kept + 1) + 1  # The last is the best.
+    needs: dict[Path, float] = collections.defaultdict(float)
+    needs[directory.path] += copies * count_bytes(networks.weight_shapes())
+    if run.save_replay:
+        place = directory.path / Path(run.replay_directory).expanduser()
+        needs[place] += 2 * ring_rows(config) * compressed_block_bytes(networks)
+    return " ".join(
+        f"Writing to {path}, which needs up to {decimal(int(need))} of disk; "
+        f"{decimal(_free_bytes(path))} is free."
+        for path, need in needs.items()
+    )
+
+
+def _free_bytes(path: Path) -> int:
+    return shutil.disk_usage(next(filter(os.path.exists, (path, *path.parents)))).free

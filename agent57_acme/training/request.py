@@ -117,6 +117,20 @@ def continued_settings(request: Request, directory: RunDirectory) -> tuple[Confi
     return config, origin, _preset_remark(request, config)
 
 
+def limits_reached(directory: RunDirectory, config: Config) -> list[str]:
+    """Returns the limits in `config` that must be raised before a finished run can go on."""
+    summary, asked, checkpoints = directory.read_summary(), config.run, directory.checkpoints
+    if summary.get("status") != "finished":
+        return []
+    steps = checkpoints.load_progress().env_steps if checkpoints.exists() else summary["env_steps"]
+    limits = ["--steps"] if 0 < asked.steps <= steps else []
+    if summary.get("stopped_by") == "target":
+        met = directory.trained_config().run
+        if asked.target_return <= met.target_return and asked.target_streak <= met.target_streak:
+            limits.append("run.target_return")
+    return limits
+
+
 def check_budget(request: Request, directory: RunDirectory, config: Config) -> None:
     """Raises if a new step budget is spent already, or has no room for the saved replay."""
     if not directory.checkpoints.exists():

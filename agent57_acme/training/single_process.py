@@ -13,8 +13,8 @@ import jax
 
 from agent57_acme.agent.builder import Builder, StartingPoint
 from agent57_acme.agent.evaluator import Evaluator
+from agent57_acme.agent.learner import Pacer
 from agent57_acme.agent.learner_thread import LearnerThread
-from agent57_acme.agent.pacing import Pacer
 from agent57_acme.agent.reports import NodeReport, node_name
 from agent57_acme.agent.rollout import Rollout
 from agent57_acme.agent.seeds import node_seeds

@@ -25,7 +25,7 @@ from agent57_acme.training.checks import CheckedRun
 from agent57_acme.training.cluster.file import Cluster
 from agent57_acme.training.memory import ReplayTooLargeError
 from agent57_acme.training.monitoring.weights_and_biases import finish_wandb
-from agent57_acme.training.request import Request, check_budget, continued_settings
+from agent57_acme.training.request import Request, check_budget, continued_settings, limits_reached
 from agent57_acme.training.warm_start import warm_start
 
 Caller = Callable[..., Any]  # Calls its first argument with the others, here or in a child.
@@ -113,19 +113,9 @@ def launch_type(config: Config) -> ModuleType:
 
 def finished_notice(directory: RunDirectory, config: Config) -> str | None:
     """Says how to continue a finished run, if `config` asks for nothing that it has not done."""
-    summary, asked = directory.read_summary(), config.run
-    if summary.get("status") != "finished" or not directory.checkpoints.exists():
+    if not (directory.checkpoints.exists() and (obstacles := limits_reached(directory, config))):
         return None
     steps = directory.checkpoints.load_progress().env_steps
-    obstacles = []
-    if 0 < asked.steps <= steps:
-        obstacles.append("--steps")
-    if summary.get("stopped_by") == "target":
-        met = directory.trained_config().run
-        if asked.target_return <= met.target_return and asked.target_streak <= met.target_streak:
-            obstacles.append("run.target_return")
-    if not obstacles:
-        return None
     remedy = " and ".join(obstacles)
     notice = f"{directory.path} has finished at {steps:,} steps. Raise {remedy} to continue it."
     return notice + " Steps count from the start of the run." * ("--steps" in obstacles)

@@ -3,7 +3,7 @@ import pytest
 from helpers import debug_config
 
 from agent57_acme.agent.behaviour import ActorIndex, MetaController
-from agent57_acme.agent.pacing import Pacer
+from agent57_acme.agent.learner import Pacer
 from agent57_acme.agent.reports import Episode
 from agent57_acme.agent.seeds import node_seeds
 

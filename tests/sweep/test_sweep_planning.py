@@ -139,6 +139,7 @@ def is_pending(expand, monkeypatch):
         ("{run = {log_seconds = 1, minutes = 5}}", {}, False),
         ("{run.steps = 3000}", {}, True),
         ("{run.steps = 3000}", {"stopped_by": "target"}, False),
+        ("{run.target_streak = 9}", {"stopped_by": "target", "env_steps": 1000}, True),
         ("{}", {"status": "failed"}, True),
         ("{}", {"status": "running"}, True),
     ],
