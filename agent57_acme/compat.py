@@ -14,7 +14,7 @@ _NO_PROXY = "no_grpc_proxy"
 
 
 class _BeforeImport:
-    """A finder that finds nothing, but prepares the way for the modules above."""
+    """An import hook that applies each repair just before the module that needs it loads."""
 
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> None:
@@ -61,7 +61,7 @@ def require_stack() -> None:
 
 
 def exempt_from_proxy(address: str) -> None:
-    """gRPC would otherwise send even a run's own traffic through a site's HTTP proxy."""
+    """Keeps gRPC from sending the traffic for `address` through a site's HTTP proxy."""
     host = address.partition(":")[0]
     exempt = os.environ.get(_NO_PROXY) or os.environ.get("no_proxy", "")
     if host not in ("unix", *exempt.split(",")):
@@ -113,7 +113,7 @@ def _restore_jax_names() -> None:
 
 
 def _load_probability_without_tensorflow() -> None:
-    """It refuses TensorFlow 2.8 on sight, though its JAX part never uses TensorFlow."""
+    """TensorFlow Probability refuses TensorFlow 2.8, although its JAX part never uses it."""
     import importlib
 
     tensorflow = sys.modules.pop("tensorflow", None)

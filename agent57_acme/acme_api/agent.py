@@ -84,7 +84,7 @@ class Agent57(acme.Actor, acme.VariableSource, acme.Saveable):
             if due := self._pacer.updates_due(steps):
                 self._learning.result()
                 self._learning = self._thread.submit(self._learn, due)
-        elif steps >= self._block_length:  # Asking the server costs more than a step.
+        elif steps >= self._block_length:  # Ask once a block, since asking the server is slow.
             self._paid_steps = self._steps
             self._adder.reset()
             self._ready = self._learner.replay_is_ready()

@@ -34,7 +34,7 @@ from agent57_acme.replay.reverb_table import (
 )
 
 WEIGHTS = "weights"
-_REMOTE_SECONDS = 0.2  # The learner serves each request itself.
+_REMOTE_SECONDS = 0.2  # Between requests for weights, which slow the learner.
 
 
 class Agent57Builder(Builder, builders.GenericActorLearnerBuilder):

@@ -48,7 +48,8 @@ class ReverbLearner(Learner, acme.Learner):
     def step(self) -> None:
         """Makes one update. Returns without one while replay is filling, as `LocalLayout` needs."""
         if not self.replay_is_ready():
-            time.sleep(_FILLING_SECONDS)  # `DistributedLayout` asks again at once.
+            # Without this, `DistributedLayout` would call `step` in a busy loop.
+            time.sleep(_FILLING_SECONDS)
             return
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while not self.learn():

@@ -55,7 +55,8 @@ class Actor:
         self._inputs: Inputs = INPUTS.split(self._input_rows)
         self._step = columns(self._inputs.packed_step)
         self._returns, self._lengths = np.zeros(environments), [0] * environments
-        self._credited = np.zeros(environments)  # The part of each return paid to earlier arms.
+        # The part of each return that the bandit has credited to earlier arms of the episode.
+        self._credited = np.zeros(environments)
         self._calls = self._reported_calls = self._env_steps = 0
         self._episodes: list[Episode] = []
         self._row_sums: np.ndarray | float = 0.0  # Since the last report.

@@ -34,7 +34,7 @@ class ArmPicker:
 
 
 class BanditPicker(ArmPicker):
-    """The paper's: rounds that train a bandit alternate with reported ones on its best arm."""
+    """The paper's evaluator: one round trains a bandit, and the next reports its best arm."""
 
     def __init__(self, size: int, bandit: SlidingWindowBandit) -> None:
         super().__init__(size)
@@ -66,7 +66,7 @@ class TrialPicker(ArmPicker):
         self._trial: list[list[int]] = np.resize(np.arange(arm_count), (rounds, size)).tolist()
         self._returns: list[list[float]] = [[] for _ in range(arm_count)]
         self._rounds_begun = 0  # Since the start of the latest trial.
-        self._steps_owed = 0  # To reported rounds, before the next trial.
+        self._steps_owed = 0  # Steps of reported rounds left before the next trial.
 
     def next_round(self) -> Round:
         if self._rounds_begun > len(self._trial) and self._steps_owed <= 0:

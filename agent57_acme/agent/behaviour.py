@@ -32,17 +32,17 @@ class MetaController:
     """Training behaviour: bandits choose the arms, and each environment is a rung of the ε ladder.
 
     Rungs are dealt out to the actors in turn, so that each actor spans the whole ladder. One
-    without a `place` draws a rung for every episode.
+    without an `index` draws a rung for every episode.
     """
 
     def __init__(
-        self, config: Config, environments: int, place: ActorIndex | None, rng: np.random.Generator
+        self, config: Config, environments: int, index: ActorIndex | None, rng: np.random.Generator
     ) -> None:
         self._config, self._rng = config, rng
         self._rungs = (
-            [place.number + e * place.actors for e in range(environments)] if place else []
+            [index.number + e * index.actors for e in range(environments)] if index else []
         )
-        self._ladder = place.actors * environments if place else _PAPER_ACTORS
+        self._ladder = index.actors * environments if index else _PAPER_ACTORS
         bandit, arms = config.bandit, config.arms.count
         first_arms = self._rungs or rng.integers(arms, size=environments).tolist()
         self.bandits = [

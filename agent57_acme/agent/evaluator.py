@@ -1,4 +1,4 @@
-"""Evaluation in rounds of one episode for each environment, so short ones count no more."""
+"""Evaluation in rounds of one episode per environment, so that short episodes are not favoured."""
 
 from collections.abc import Callable
 from typing import Any, cast

@@ -14,7 +14,7 @@ from agent57_acme.config import Config
 from agent57_acme.environments.steps import Tree, pack, unpack
 
 
-class OpenBlock(NamedTuple):
+class PartialBlock(NamedTuple):
     """The large parts of the block being played. They stay on the device until replay has them."""
 
     observation: Tree  # [B, replay.block_length, ...]
@@ -37,7 +37,7 @@ def compiled_batch_size(config: Config, environments: int, on_cpu: bool) -> int:
 class Inference:
     """Holds the recurrent and intrinsic state of B environments, and advances it.
 
-    They are played in groups of the compiled size. Copies of some fill up the last group.
+    They are played in groups of the compiled size. The last group is padded with repeated rows.
     """
 
     layout: RowLayout  # Of `Outputs`; known after the first `start`.
@@ -62,7 +62,7 @@ class Inference:
             initial_acting_state(networks, size, actor_statistics) for _ in self._groups
         ]
         has_block = records or size == config.actor.environments  # It is part of the program.
-        self._blocks = [_open_block(networks, size) if has_block else None for _ in self._groups]
+        self._blocks = [_empty_block(networks, size) if has_block else None for _ in self._groups]
 
     def start(self, weights: Weights, observation: Tree, input_rows: np.ndarray) -> None:
         """Begins a step. Its arguments must not change until `finish`."""
@@ -84,9 +84,9 @@ class Inference:
             : self._environments
         ]
 
-    def take_block(self) -> OpenBlock:
+    def take_block(self) -> PartialBlock:
         """Returns a recording actor's block, and opens the next."""
-        (block,), self._blocks = self._blocks, [_open_block(self._networks, self._size)]
+        (block,), self._blocks = self._blocks, [_empty_block(self._networks, self._size)]
         assert block is not None
         return block
 
@@ -105,10 +105,10 @@ def _act_and_store(
     networks: Networks,
     weights: Weights,
     state: ActingState,
-    block: OpenBlock | None,
+    block: PartialBlock | None,
     observation: Tree,  # [B, ...]
     input_rows: jax.Array,  # [B, width]
-) -> tuple[ActingState, OpenBlock | None, tuple[jax.Array, RowLayout]]:
+) -> tuple[ActingState, PartialBlock | None, tuple[jax.Array, RowLayout]]:
     if block is not None:
         block = _store(networks, block, observation, state.core)
     packed_step, epsilon, uniform = INPUTS.split(input_rows)
@@ -118,11 +118,13 @@ def _act_and_store(
     return state, block, join(Outputs(pack(step), estimates, metrics))
 
 
-def _store(networks: Networks, block: OpenBlock, observation: Tree, core: jax.Array) -> OpenBlock:
+def _store(
+    networks: Networks, block: PartialBlock, observation: Tree, core: jax.Array
+) -> PartialBlock:
     def put(stored: jax.Array, new: jax.Array) -> jax.Array:
         return jax.lax.dynamic_update_index_in_dim(stored, new.astype(stored.dtype), block.time, 1)
 
-    return OpenBlock(
+    return PartialBlock(
         observation=jax.tree.map(put, block.observation, networks.spec.nest(observation)),
         core_state=jnp.where(block.time == 0, core, block.core_state),
         time=(block.time + 1) % networks.config.replay.block_length,
@@ -130,12 +132,12 @@ def _store(networks: Networks, block: OpenBlock, observation: Tree, core: jax.Ar
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def _open_block(networks: Networks, size: int) -> OpenBlock:
+def _empty_block(networks: Networks, size: int) -> PartialBlock:
     shape = size, networks.config.replay.block_length
     observation = jax.tree.map(
         lambda part: jnp.zeros((*shape, *part.shape), part.dtype), networks.spec.blank_observation()
     )
-    return OpenBlock(observation, jnp.zeros(networks.q.state_shape(size)), jnp.int32(0))
+    return PartialBlock(observation, jnp.zeros(networks.q.state_shape(size)), jnp.int32(0))
 
 
 _renew = jax.jit(renew, static_argnums=0, donate_argnums=2)

@@ -98,7 +98,8 @@ class Learner:
         self._recent.append(metrics)
         self.updates += updates
         self._unreported_calls += 1
-        if self._slow or waited > _SLOW_UPDATE_SECONDS:  # A queue of them would hold up a save.
+        # Slow updates are not queued, since a save would have to wait for them all.
+        if self._slow or waited > _SLOW_UPDATE_SECONDS:
             self._slow = self._wait_for_update(1) > _SLOW_UPDATE_SECONDS
         self.stopwatch.lap("update")
         return output
@@ -121,7 +122,10 @@ class Pacer:
         self._owed = 1.0  # The first update comes as soon as replay is ready.
 
     def updates_due(self, steps: int) -> int:
-        """Returns the updates that `steps` more steps pay for. Call it once replay is ready."""
+        """Returns how many updates are due after `steps` more steps.
+
+        Call it once replay is ready.
+        """
         due, self._owed = divmod(self._owed + steps * self._updates_per_step, 1)
         return int(due)
 

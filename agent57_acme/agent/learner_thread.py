@@ -25,16 +25,20 @@ class LearnerThread:
     """
 
     def __init__(
-        self, learner: Learner, backlog: int, hurried: Callable[[], bool], stopwatch: Stopwatch
+        self,
+        learner: Learner,
+        backlog: int,
+        must_end_soon: Callable[[], bool],
+        stopwatch: Stopwatch,
     ) -> None:
         """
         Args:
             learner: use it directly only after `wait`.
             backlog: the jobs that may be unfinished before `submit` waits.
-            hurried: whether the run must end soon. Updates not yet begun are then dropped.
+            must_end_soon: whether the run must end soon. Updates not yet begun are then dropped.
             stopwatch: the calling thread's. Its waits are charged to "update".
         """
-        self._learner, self._backlog, self._hurried = learner, backlog, hurried
+        self._learner, self._backlog, self._must_end_soon = learner, backlog, must_end_soon
         self._thread, self._closed = ThreadPoolExecutor(1, "learner"), threading.Event()
         self._jobs: collections.deque[Future[Any]] = collections.deque()
         self._owed, self._stopwatch = 0, stopwatch
@@ -57,7 +61,7 @@ class LearnerThread:
             self._result(self._jobs.popleft())
 
     def weights(self) -> Weights:
-        """Waits for the weights that follow from every update asked for."""
+        """Returns the weights once every requested update has been made."""
         return self._result(self.submit(self._learner.weights))
 
     def make_weight_source(self) -> WeightSource:
@@ -72,7 +76,7 @@ class LearnerThread:
         return earlier_weights
 
     def take_reports(self, wait: bool) -> list[NodeReport]:
-        """Returns those that are ready. After a `wait`, they count every update."""
+        """Returns the learner's finished reports. With `wait`, they cover every update so far."""
         if wait:
             self.wait()
         elif self._report and not self._report.done():
@@ -107,5 +111,5 @@ class LearnerThread:
         return result
 
     def _make_updates(self, count: int) -> None:
-        while count and not self._closed.is_set() and not self._hurried():
+        while count and not self._closed.is_set() and not self._must_end_soon():
             count -= self._learner.learn(most=count)

@@ -17,7 +17,7 @@ class Episode(NamedTuple):
 
 @dataclasses.dataclass
 class NodeReport:
-    """What a node has done since its last report. All but `weights` is what JSON can hold."""
+    """What a node has done since its last report. Every field but `weights` fits in JSON."""
 
     role: str  # actor, learner or evaluator.
     env_steps: int = 0
@@ -29,7 +29,7 @@ class NodeReport:
         default_factory=dict
     )  # Of the intrinsic reward.
     evaluation: dict[str, Any] | None = None
-    weights: Tree | None = None  # Those that the evaluation played.
+    weights: Tree | None = None  # The weights that the evaluation played.
     node: str = ""
     bandits: list[History] | None = None
     final: bool = False

@@ -12,11 +12,11 @@ _SEEDS_PER_ROLE = 2**26  # More than any run has environments.
 
 class Seeds(NamedTuple):
     rng: np.random.Generator
-    environment: int  # The first of a range that no other node's environments use.
+    environment: int  # The first environment's seed. No other node uses the seeds after it.
 
 
 def node_seeds(config: Config, role: str, number: int, batch: int, env_steps: int) -> Seeds:
-    """Returns the seeds of node `number`. Those of a run resumed at `env_steps` are new."""
+    """Returns the seeds of node `number`. They depend on `env_steps`, so a resume gets new ones."""
     run, role_index = [config.run.seed, env_steps], _ROLES.index(role)
     base = int(np.random.default_rng(run).integers(2**30))
     rng = np.random.default_rng([*run, role_index + 1, number + 1])

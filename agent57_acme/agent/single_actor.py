@@ -16,7 +16,7 @@ from agent57_acme.errors import InputError
 
 
 class SingleActor:
-    """Adapts a batch of one. Its bandit and running distance outlive episodes."""
+    """Wraps a batched actor of one environment. Its bandit and statistics last across episodes."""
 
     def __init__(self, actor: Actor) -> None:
         self.batched, self._spec = actor, actor.networks.spec
@@ -38,7 +38,7 @@ class SingleActor:
         return self._chosen
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
-        if self._arrival:  # The caller chose `action` without asking.
+        if self._arrival:  # The caller chose `action` without calling `select_action`.
             self.select_action(self._arrival.observation)
         if action != self._chosen:
             self.batched.replace_actions(np.array([int(action) - int(self._spec.actions.minimum)]))

@@ -30,7 +30,7 @@ class ActingState(NamedTuple):
 
 
 class Estimates(NamedTuple):
-    """What a first priority needs beside the stored step, and what the arm made of the values."""
+    """The values and scaled rewards from which a new sequence's first priority is computed."""
 
     q: jax.Array  # [B, H × S, A]
     extrinsic_reward: jax.Array  # [B]; both as the learner would use them, given these weights.

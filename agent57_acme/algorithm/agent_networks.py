@@ -54,7 +54,7 @@ class Weights(NamedTuple):
 class Networks:
     """Tries out its plug-ins when it is made, and raises `InputError` if they do not fit.
 
-    Equal ones share compiled code. One with a user's code equals no other, since that may differ.
+    Equal instances share compiled code. Users' code cannot be compared, so it makes one unique.
     """
 
     builder: object = None  # The user's builder that has customised these networks, if any.
@@ -126,7 +126,11 @@ class Networks:
 
 
 def _newest_frame(stack: jax.Array) -> jax.Array:  # [..., H, W, frames], and the same back.
-    """A stack shows the last move, so an embedding could name the action and ignore the place."""
+    """Repeats the newest frame.
+
+    Stacked frames show the last move, from which an embedding could predict the action without
+    learning where the agent is.
+    """
     return jnp.broadcast_to(stack[..., -1:], stack.shape)
 
 

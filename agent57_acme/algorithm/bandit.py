@@ -87,6 +87,6 @@ class SlidingWindowBandit:
 
 
 def restore_bandits(bandits: Sequence[SlidingWindowBandit], histories: Sequence[History]) -> None:
-    """Deals the histories out in turn, so that the number of bandits may have changed."""
+    """Gives each bandit a history, reusing them in order if there are now more bandits."""
     for bandit, history in zip(bandits, itertools.cycle(histories)):
         bandit.restore(history)

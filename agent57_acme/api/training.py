@@ -133,6 +133,10 @@ def train(
 
 
 def _unused(path: Path) -> Path:
-    """Running a cell again must not resume: its function may have changed under the same name."""
+    """Returns a free path.
+
+    Running a notebook's cell again starts a new run, since the function may have changed under the
+    same name.
+    """
     numbered = (path.with_name(f"{path.name}-{number}") for number in itertools.count(2))
     return next(p for p in itertools.chain([path], numbered) if not os.path.lexists(p))

@@ -67,7 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
     machine.prepare_process("auto", cores)
     console = Console(stderr=True)
     with contextlib.redirect_stdout(sys.stderr), console.status("Loading") as status:
-        console.show_cursor()  # Ctrl-C ends the process at once, and would leave it hidden.
+        console.show_cursor()  # Ctrl-C ends the process at once, and would leave the cursor hidden.
         result = evaluate(request, cores, lambda text: status.update(Text(text)))
     print(json.dumps(result, default=str) if arguments.json else to_text(result))
     return 0

@@ -30,7 +30,8 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     arguments = make_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # TOML is UTF-8.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Until a run has something to save.
+    # Ctrl-C exits at once until a run installs its own handler.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         status = _COMMANDS[arguments.command].run(arguments)
     except (InputError, RunFailure, FloatingPointError) as error:

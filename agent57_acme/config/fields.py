@@ -36,7 +36,7 @@ class Kind(enum.Enum):
     SHAPES_REPLAY = enum.auto()  # After a change, saved replay no longer fits.
     LIMITS_SAVED = enum.auto()  # Lowering it deletes some of what is saved.
     BOOKKEEPING = enum.auto()  # It has no effect on results.
-    SCALE = enum.auto()  # How long, where or how closely watched a run is, and not what agent.
+    SCALE = enum.auto()  # It sets a run's length, hardware or evaluation, and not the agent.
     FITTED = enum.auto()  # At 0, start-up fits it to the machine.
     TASK = enum.auto()  # With `env.name`, it says which task is played.
     ATARI = enum.auto()  # Other environments refuse it.

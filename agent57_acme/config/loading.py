@@ -46,16 +46,16 @@ def load_config(
     config = _build([*(layer for _, layer in layers), overrides])
     presets = [source for source in split_sources(sources) if source in preset_names()]
     chosen = _by_source(layers).files | dict(_flatten(overrides))
-    config = _with_scale_found(config, chosen)
+    config = _with_plug_in_reward_normalised(config, chosen)
     _recipes[id(config)] = presets, chosen
     weakref.finalize(config, _recipes.pop, id(config))
     return config
 
 
-def _with_scale_found(config: Config, chosen: Mapping[str, Any]) -> Config:
+def _with_plug_in_reward_normalised(config: Config, chosen: Mapping[str, Any]) -> Config:
     """A preset's `intrinsic.scale` suits its own reward, so a plug-in's is normalised instead.
 
-    Whoever has chosen either setting keeps it. So does every saved run, since it names them all.
+    Nothing changes if the user has chosen either setting. A saved run has chosen every setting.
     """
     found = {"learner.normalise_rewards": True, "intrinsic.scale": 1.0}
     is_settled = config.learner.normalise_rewards or found.keys() & chosen.keys()
@@ -65,7 +65,7 @@ def _with_scale_found(config: Config, chosen: Mapping[str, Any]) -> Config:
 def recipe(config: Config) -> tuple[list[str], dict[str, Any]]:
     """Returns the presets and other settings that `load_config` made `config` from, or all of it.
 
-    A run that is given a `Config` can so tell what the user chose from what a preset says today.
+    With this, a resumed run can tell the user's own settings from those that came from presets.
     """
     return _recipes.get(id(config)) or ([], config.flat())
 

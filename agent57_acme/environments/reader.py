@@ -34,7 +34,8 @@ class TimestepReader:
         ]
         mask = spec.mask_path()
         self._mask_index = list(parts).index(mask) if mask else None
-        self._keys: dict[Path, set[Any]] = {}  # Of each container, outermost first.
+        # The keys of each container in the observation, outermost first.
+        self._keys: dict[Path, set[Any]] = {}
         for path in parts:
             for depth, key in enumerate(path):
                 self._keys.setdefault(path[:depth], set()).add(key)

@@ -89,7 +89,8 @@ def for_new_run(config: Config, named: Iterable[str] = (), own_function: bool = 
 
 def batch_factory(config: EnvConfig, make: Make | None = None) -> BatchFactory:
     """Returns the factory for `env.name`, or else for `make`, which takes a seed alone."""
-    if make is not None:  # It may share state with its caller, which a worker would not see.
+    # A given function may share state with its caller, so it gets no workers unasked.
+    if make is not None:
         return PlacedBatches(config, with_seed(make, {}), spread=False)
     name = _canonical_name(config.name)
     if is_atari(name):

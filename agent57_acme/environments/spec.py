@@ -16,7 +16,8 @@ from agent57_acme.errors import InputError, nearest
 
 Path = tuple[Any, ...]  # Keys and indices, from the whole observation down to one array.
 _WRAPPED_ATARI_SIDE = 84  # What Acme's and Gymnasium's wrappers give, whatever `env.frame_size` is.
-MASK_KEY = "action_mask"  # Under which a mask from elsewhere joins the observation.
+# The key under which a mask from `info` or `action_masks()` joins the observation.
+MASK_KEY = "action_mask"
 MASK_NAMES = (MASK_KEY, "action_masks", "legal_actions")
 CODE_LIMIT = 32  # Bytes that stay below this are codes or counts, and not pixels.
 
@@ -102,7 +103,7 @@ def make_spec(observations: Tree, actions: Any, config: EnvConfig) -> Spec:
 
 
 def is_atari_stack(spec: Spec, config: EnvConfig) -> bool:
-    """Goes by the observation, since an Acme agent is not told its environment's name."""
+    """Decides from the observation's shape, since an Acme agent is not told its environment."""
     frames = spec.observations
     stacks = [(side, side, config.frame_stack) for side in (config.frame_size, _WRAPPED_ATARI_SIDE)]
     return isinstance(frames, specs.Array) and frames.dtype == np.uint8 and frames.shape in stacks

@@ -45,7 +45,7 @@ def choose_arm(arm_count: int, play_round: Callable[[Sequence[int]], Returns]) -
 
 
 def race_arms(arm_count: int, play_round: Callable[[Sequence[int]], Returns]) -> int:
-    """Returns the arm with the highest mean, the lowest of equals, among a few that are all likely.
+    """Returns the arm with the highest mean, or the lowest such arm. It suits a few similar arms.
 
     An arm plays on for as long as it is within two standard errors of the leader.
     """
@@ -68,7 +68,7 @@ def _is_close(ahead: list[float], behind: list[float]) -> bool:
 
 
 def _standard_error(*samples: list[float]) -> float:
-    """Of the difference between the means of two samples."""
+    """Returns the standard error of the difference between the means of two samples."""
     return math.sqrt(sum(np.var(sample, ddof=1) / len(sample) for sample in samples))
 
 
@@ -80,7 +80,7 @@ def compare_arms(
 ) -> tuple[int, int] | None:
     """Returns the best arm and the episodes played, or None if it was interrupted.
 
-    The episodes have seeds of their own, so that a score taken afterwards is not flattered.
+    The episodes have seeds of their own, so that the choice does not bias a later score.
     """
     config = agent.networks.config
     size = _batch_size(config)
@@ -108,5 +108,5 @@ def compare_arms(
 
 
 def _batch_size(config: Config) -> int:
-    """A size that the run has room for, and has compiled or is about to."""
+    """Returns a batch size that the run uses anyway, so it needs no more memory or compiling."""
     return max(config.evaluation.final_episodes, config.actor.environments, 1)

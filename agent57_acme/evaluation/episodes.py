@@ -30,7 +30,7 @@ def split_episodes(episodes: int) -> list[range]:
 
 @dataclasses.dataclass(frozen=True)
 class Player:
-    """Gives every episode an environment of its own, so that short ones count no more."""
+    """Gives every episode an environment of its own, so that short episodes are not favoured."""
 
     agent: SavedAgent
     threads: int

@@ -75,7 +75,8 @@ def evaluate(
             score_arm(player.play(arm, request.episodes, add_frame), config)
             for arm in asked_arms or [own_arm]
         ]
-    # The best of many noisy means would flatter the run, so its own arm heads a comparison.
+    # The headline score is that of the run's own arm. The best of many noisy means would be too
+    # high.
     scores = {**arms[own_arm], "arms": arms} if request.arm == "all" else arms[0]
     return {
         "run": str(directory.path),

@@ -24,7 +24,7 @@ def evaluation_config(trained: Config, overrides: Mapping[str, Any], seed: int) 
     name = with_canonical_name(replace(trained, overrides)).env.name
     settings = trained.flat() | {"env.name": name, "run.seed": seed}
     if name != trained.env.name:
-        settings["env.options"] = {}  # They were another constructor's arguments.
+        settings["env.options"] = {}  # The options belonged to the environment that it trained on.
     base = load_config("", settings)
     _check_overrides(overrides, base)
     overrides = {**overrides, "env.name": name}
@@ -55,7 +55,7 @@ def describe_protocol(config: Config, trained: Config) -> dict[str, Any]:
 
 
 def _paper_protocol(config: Config) -> dict[str, Any]:
-    """Its step limit is the one at which the frame limit of `config` alone ends an episode."""
+    """Returns the paper's settings, with a step limit that matches the frame limit of `config`."""
     whole_episode = math.ceil(config.env.max_frames / config.env.action_repeat)
     values = _paper_values((*_ATARI_RULES, *_ATARI_INTERFACE, *_SELDOM_SET, "evaluation.epsilon"))
     return values | {"evaluation.max_steps": whole_episode}

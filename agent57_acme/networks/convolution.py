@@ -80,7 +80,8 @@ def _backward(residuals: _Pair, d_output: jax.Array) -> tuple[jax.Array, ...]:
     zeros = jnp.zeros(weights.shape).transpose(2, 0, 1, 3)
     d_weights = jax.lax.scan(add_chunk, zeros, chunks)[0].transpose(1, 2, 0, 3)
     rows = d_output.reshape(-1, d_output.shape[-1])
-    d_bias = jnp.ones(len(rows), rows.dtype) @ rows  # XLA's own column sum is 8 times slower.
+    # Summing by a matrix product is much faster than XLA's column sum.
+    d_bias = jnp.ones(len(rows), rows.dtype) @ rows
     return d_images, d_weights.astype(weights.dtype), d_bias
 
 

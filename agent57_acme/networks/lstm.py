@@ -111,7 +111,7 @@ def _backward(residuals: _Residuals, d_unrolled: Unrolled) -> tuple[Recurrence, 
 
 
 def _steps_per_iteration() -> int:
-    """On a GPU each turn of a loop costs launches that unrolled steps do not."""
+    """Returns how far to unroll the scan. On a GPU, each iteration costs extra kernel launches."""
     return 1 if jax.default_backend() == "cpu" else 8
 
 

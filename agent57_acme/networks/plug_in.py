@@ -1,4 +1,4 @@
-"""What the checks on both kinds of plug-in share: blaming the right line, and naming metrics."""
+"""Checks what users' code returns, and names the line at fault when it is wrong."""
 
 import contextlib
 import inspect

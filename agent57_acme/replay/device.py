@@ -43,7 +43,8 @@ def ring_rows(config: Config) -> int:
     """Returns the blocks that hold `replay.capacity`, or the run's whole budget if that is less."""
     replay, environments = config.replay, config.actor.count * config.actor.environments
     sequences = replay.max_sequences
-    if config.run.steps:  # At worst, every other step is the first of an episode and is free.
+    # First steps are stored but not counted, and at most every other step is one.
+    if config.run.steps:
         sequences = min(sequences, 2 * config.run.steps // replay.block_length + environments)
     return sequences + (replay.sequence_blocks - 1) * environments + config.actor.environments
 

@@ -47,7 +47,7 @@ class PrefetchingSource:
         self._threads: list[BackgroundThread] = []
 
     def sample(self) -> Sample | None:
-        """The threads start at the first call, since a reader of an empty table cannot be ended."""
+        """The threads start here, since one that is blocked on an empty table cannot be stopped."""
         # `acme.jax.experiments` prefetches by itself, and requires one batch to be taken a step.
         is_prefetched = hasattr(self._batches, "retrieved_elements")
         jobs = [self._send] if is_prefetched else [self._read, self._copy, self._send]

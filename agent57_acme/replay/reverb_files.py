@@ -28,7 +28,7 @@ def write_reverb_replay(client: reverb.Client, folder: Path) -> None:
 def adapt_checkpoint(folder: Path, tables: Sequence[reverb.Table], adapted: Path) -> int:
     """Writes to `adapted` the items of replay under its present size, exponent and limiter.
 
-    Reverb would restore the saved ones without a word, and the other tables' stale messages too.
+    Reverb would silently restore the saved settings, and old messages in the other tables too.
     Returns the number of sequences.
     """
     (info,) = (table.info for table in tables if table.name == REPLAY_TABLE)
@@ -62,7 +62,8 @@ def adapt_checkpoint(folder: Path, tables: Sequence[reverb.Table], adapted: Path
         for path in folder.iterdir():
             if path.name != _TABLES:
                 (adapted / path.name).symlink_to(path)
-    except (tf.errors.OpError, OSError) as error:  # The saved copy must not be taken for damaged.
+    except (tf.errors.OpError, OSError) as error:
+        # As a `RunFailure`, this is not mistaken for damage to the saved copy.
         cause = _as_os_error(str(error)).strerror or error
         raise RunFailure(f"Cannot write {adapted}, to restore replay: {cause}.") from error
     return count

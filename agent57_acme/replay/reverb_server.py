@@ -65,7 +65,8 @@ def _unreachable_port() -> Iterator[socket.socket]:
     """
     instructions = ctypes.create_string_buffer(_RETURN_ZERO)
     program = struct.pack("HP", 1, ctypes.addressof(instructions))
-    both = socket.has_dualstack_ipv6()  # Only sockets of the same kind share, so follow gRPC.
+    # Use gRPC's address family, since only sockets of one family can share a port.
+    both = socket.has_dualstack_ipv6()
     with socket.socket(socket.AF_INET6 if both else socket.AF_INET) as guard:
         if both:
             guard.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)

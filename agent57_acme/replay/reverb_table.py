@@ -38,7 +38,7 @@ def make_replay_table(config: Config, limiter: reverb.rate_limiters.RateLimiter)
 def ratio_limiter(config: Config) -> reverb.rate_limiters.RateLimiter:
     """Holds actors and learner to `replay.samples_per_insert`.
 
-    The slack is derived, so no setting can deadlock it: it covers a batch and one block from
+    The tolerance is computed so that no setting can deadlock. It covers a batch and one block from
     every environment, twice over, which lets either side work while the other is mid-way.
     """
     replay = config.replay
@@ -52,7 +52,7 @@ def ratio_limiter(config: Config) -> reverb.rate_limiters.RateLimiter:
 
 
 def is_starved(client: reverb.Client, batch_size: int) -> bool:
-    """Whether the table is keeping a batch from the learner, for want of new sequences."""
+    """Whether the limiter is holding back the next batch until more sequences are inserted."""
     info = client.server_info()[REPLAY_TABLE]
     limits = info.rate_limiter_info
     paid_for = limits.insert_stats.completed * limits.samples_per_insert - limits.min_diff

@@ -15,7 +15,7 @@ from agent57_acme.report.rows import Row, number
 POINTS = 200
 SCORE = "evaluation/mean"
 _NETWORKS = ("extrinsic", "intrinsic", "mixed", "joint")
-_REACH = 0.01  # Seeds end a few steps apart, so each counts for this share of the axis further.
+_REACH = 0.01  # Seeds end a few steps apart, so each curve is extended by this share of the axis.
 
 
 class Curve(NamedTuple):

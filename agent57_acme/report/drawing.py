@@ -18,7 +18,7 @@ INK, FAINT = "#1f2933", "#5f6b76"
 # Okabe and Ito's set, which readers with colour blindness can tell apart; yellow comes last.
 _DISTINCT = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333", "#c9bb1e")
 _STYLE: dict[Any, Any] = {
-    "text.parse_math": False,  # A dollar sign is a dollar sign.
+    "text.parse_math": False,  # Dollar signs in labels are not mathematics.
     "text.usetex": False,
     "savefig.bbox": "standard",
     "svg.fonttype": "none",

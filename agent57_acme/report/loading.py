@@ -30,7 +30,7 @@ class RunLog:
     summary: dict[str, Any]
     names: dict[str, str]  # A sweep's `variant` and `environment`.
     rom: str | None  # The Atari game, if it is one.
-    game: str | None  # The same, if published scores apply to it as it was played.
+    game: str | None  # The Atari game, if the published scores apply to the way that it was played.
     env_steps: int  # How far it has come, whatever the report's limit.
     training: list[Row]
     evaluations: list[Row]  # With the mean of each number in `info`, as `info/NAME`.
@@ -77,7 +77,8 @@ def load_run(path: Path, count: int, at_steps: int | None = None) -> RunLog:
     config = record.load_settings(
         path.absolute(), lambda _: damage.update({record.SETTINGS: "its copy in run.json is used"})
     )
-    summary = read_object(path / record.SUMMARY)  # Before the metrics, which a live run extends.
+    # Read it before the metrics, so that a live run's metrics are never the older.
+    summary = read_object(path / record.SUMMARY)
     reached = max(0, number(summary.get("env_steps")))  # 0 in place of NaN.
     limit = at_steps or math.inf
     if 0 < config.run.steps <= limit and reached <= _OVERSHOOT * limit:

@@ -138,7 +138,8 @@ class RunDirectory:
         has_settings = record.settings or self.checkpoints.exists()
         trained = self.trained_config() if has_settings else config
         replay = SavedReplay(replay_folder(self.path, trained, record.replay_key), config, run_ids)
-        if record.replay_path and not replay.exists():  # A relative path, from a run that moved.
+        # The run has moved, and run.replay_directory is a relative path.
+        if record.replay_path and not replay.exists():
             return SavedReplay(Path(record.replay_path), config, run_ids)
         return replay
 
@@ -149,7 +150,10 @@ class RunDirectory:
         return records.load_settings(self.path)
 
     def load_config_to_play(self) -> Config:
-        """Undoes edits that the weights cannot follow. Users' code may have been renamed."""
+        """Returns the settings without edits that the weights do not fit.
+
+        Plug-ins may be renamed.
+        """
         config, undone = self.load_config(), {}
         for change in changes(self.trained_config(), config):
             if not change.is_allowed and not (change.name in PLUG_INS and ":" in change.after):
@@ -227,7 +231,7 @@ class RunDirectory:
             append_line(self._changes, json.dumps(row, default=str))
 
     def _set_aside_attempt(self) -> None:
-        """A run that ended before its first checkpoint begins again, apart from what it logged."""
+        """Moves away the logs of a run that starts over because it has no checkpoint."""
         best = self.path / "checkpoints" / BEST
         if not any(self.metrics.glob("*")) and not best.exists():
             return
@@ -249,14 +253,15 @@ class RunDirectory:
             path_digest=records.path_digest(self.path),
             replay_key=key,
             replay_path=str(replay) if config.run.replay_directory else "",
-            code=code_digests(config) | earlier.code,  # Results depend on the first code too.
+            # Keep the earliest digest, since that code shaped the results too.
+            code=code_digests(config) | earlier.code,
             signatures=sign_plug_ins(as_saved(config)),
         )
 
     def _switch_to(self, record: Record, config: Config, discard_replay: bool) -> None:
         """Writes `record`. A kill at any point leaves replay where the record on disk has it."""
         earlier, replay = self.earlier_replay(config), self._replay_under(record, config)
-        # Replay outside a run that has changed its path may be the original's, if this is a copy.
+        # A run at a new path may be a copy. Replay kept outside it may then belong to the original.
         is_only_ours = self.record.path_digest == record.path_digest or (
             self.path.resolve() in earlier.path.resolve().parents
         )

@@ -16,7 +16,7 @@ FORMAT_VERSION = 3
 SUMMARY_MARK = "agent57_acme_format"
 UNKNOWN_RUN = ""  # The run id of whatever was saved before format 3.
 
-# A setting that told each algorithm preset from the others while runs did not record presets.
+# Before format 3, runs did not record their presets. One setting identifies each algorithm.
 _PRESET_TRAITS = {
     "ngu": ("network.split", False),
     "rnd": ("intrinsic.reward", "rnd"),

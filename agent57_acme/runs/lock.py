@@ -37,10 +37,10 @@ def unlock(path: Path) -> None:
         os.close(_held.pop((status.st_dev, status.st_ino)))
 
 
-def _let_go() -> None:
-    """A forked node would keep the lock until it had finished dying."""
+def _close_in_child() -> None:
+    """Closes the locks in a forked child, which would otherwise hold them until it had exited."""
     while _held:
         os.close(_held.popitem()[1])
 
 
-os.register_at_fork(after_in_child=_let_go)
+os.register_at_fork(after_in_child=_close_in_child)

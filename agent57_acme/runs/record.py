@@ -1,7 +1,7 @@
 """What a run directory says about its run. Nothing here imports JAX.
 
 run.json holds the run's identity, and a checksummed copy of config.toml and spec.json. The
-identity is also in summary.json, so that the loss of any one of the four files loses no more.
+identity is also in summary.json, so that any one of the four files can be recovered.
 """
 
 import contextlib

@@ -57,7 +57,7 @@ class SavedReplay:
             self.clear_scratch()
 
     def check_layout(self) -> None:
-        """Raises if the run's settings could not use the copy, and so would replace it."""
+        """Raises if the saved replay does not fit the run's settings, and would be overwritten."""
         for folder in self._own_folders()[-1:]:
             saved = self._layout | _manifest_if_whole(folder)
             for name, value in self._layout.items():

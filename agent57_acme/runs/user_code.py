@@ -95,7 +95,7 @@ def _key_path() -> Path:
 
 
 def _signature(config: Config, setting: str) -> str | None:
-    """It covers the options too, since they are the arguments that the code is called with."""
+    """Signs a plug-in's name and its options, which are the arguments that it is called with."""
     try:
         key = _key_path().read_bytes()
     except OSError:

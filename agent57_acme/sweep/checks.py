@@ -69,7 +69,7 @@ def _with_own_settings(run: SweepRun) -> SweepRun:
 
 
 def _check_code(runs: list[SweepRun], allow_changed_code: bool) -> None:
-    """Results of other code are not the results that the sweep asks for."""
+    """Raises if a plug-in has been edited since some of the runs began, unless that is allowed."""
     changed = {
         run.path: modules
         for run in runs
@@ -113,7 +113,8 @@ def _check_finished(run: SweepRun, saved: Config) -> str:
     changed = _changes(saved, run.config)
     budget = changed.pop("run.steps", "")
     if run.config.run.steps:
-        changed.pop("run.minutes", None)  # It only divided the run into sittings.
+        # With a step budget, the time limit does not affect the result.
+        changed.pop("run.minutes", None)
     if changed:
         raise InputError(
             f"{run.path} finished with other settings: {'; '.join(map(str, changed.values()))}. "
@@ -143,7 +144,7 @@ def _try_each_case(runs: list[SweepRun]) -> None:
 
 
 def _case(config: Config) -> str:
-    """Is the same for runs that differ only in their seed or their Atari game."""
+    """Returns a key that is equal for runs that differ only in their seed or their Atari game."""
     name = "atari" if is_atari(config.env.name) else config.env.name
     return repr(replace(config, {"run.seed": 0, "env.name": name}))
 

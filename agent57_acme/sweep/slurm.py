@@ -60,7 +60,8 @@ class Arrays:
             f"--output={str(self._logs).replace('%', '%%')}/%A_%a.log",
             *self._slurm.options,
         ]
-        if self._parallel and after:  # A throttle covers one array, so the arrays take turns.
+        # SLURM limits parallel tasks within one array only, so each array waits for the last.
+        if self._parallel and after:
             command.append(f"--dependency=afterany:{':'.join(sorted(after))}")
         return command
 

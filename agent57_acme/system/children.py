@@ -102,7 +102,7 @@ class Backoff:
         self.failures = 0
 
     def fail(self, stuck_seconds: float = 0.0) -> float:
-        """Returns the seconds to wait. Time spent stalled is no sign of health."""
+        """Returns the seconds to wait. `stuck_seconds` do not count as healthy running time."""
         now = time.monotonic()
         was_healthy = now - stuck_seconds - self._due >= _HEALTHY_SECONDS
         self.failures = 1 if was_healthy else self.failures + 1
@@ -132,7 +132,10 @@ def die_with(parent: int) -> None:
 
 
 def call_in_child(function: Callable[..., _Result], *arguments: object) -> _Result:
-    """Users' code may start threads or JAX, after which this process could not fork its nodes."""
+    """Calls `function` in a fork.
+
+    If users' code started threads or JAX in this process, it could no longer fork its nodes safely.
+    """
     with ending_with_this_process():
         results, sender = multiprocessing.Pipe(duplex=False)
         child = Child.fork(functools.partial(_answer, sender, function, arguments))
@@ -142,7 +145,7 @@ def call_in_child(function: Callable[..., _Result], *arguments: object) -> _Resu
                     cause = describe_exit(status)
                     raise RunFailure(f"Trying the environment crashed: its process {cause}.")
             result, error, trace = results.recv()
-        finally:  # It would wait for any threads that the environment has left running.
+        finally:  # A normal exit would wait for any threads that the environment has left running.
             child.kill()
     if error:
         raise error from RuntimeError(f"In a child process:\n{trace}")

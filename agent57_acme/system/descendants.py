@@ -54,7 +54,7 @@ def kill_family(pid: int) -> None:
 
 
 def _family_mark(pid: int) -> int:
-    """Call it within `ending_with_this_process`."""
+    """Returns the mark of a fork and its descendants. Call it in `ending_with_this_process`."""
     return resource.getrlimit(_RLIMIT_LOCKS)[0] + pid
 
 
@@ -64,7 +64,7 @@ def _set_mark(mark: int) -> None:
 
 
 def _kill_marked(marks: range, spared: int) -> None:
-    """Repeats, since a process may fork just before it is killed."""
+    """Kills every marked process. It repeats, since one may fork just before it is killed."""
     killed = {spared}
     for _ in range(_KILL_ROUNDS):
         count = len(killed)

@@ -52,23 +52,23 @@ def prepare_process(device: str, threads: int, cpu_devices: int = 1) -> None:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "agent57_acme"
         jax.config.update("jax_compilation_cache_dir", str(cache))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
-    _heal_compilation_cache()
+    _remove_broken_cache_entries()
     _keep_freed_memory()
 
 
 def release_freed_memory() -> None:
-    """Has glibc give free pages back. It keeps them in each thread's heap, where no other looks."""
+    """Returns free pages to the system. glibc keeps them for the thread that freed them."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 
 def count_gpus() -> int:
-    """Returns the GPUs that JAX sees. This process then holds one."""
+    """Returns the number of GPUs that JAX sees. This starts JAX on a GPU in this process."""
     return 0 if jax.default_backend() == "cpu" else jax.local_device_count()
 
 
 def count_gpus_elsewhere() -> int:
-    """Asks a new process, so that this one stays off the GPU."""
+    """Counts the GPUs in a new process, so that this one stays off the GPU."""
     if not importlib.metadata.entry_points(group="jax_plugins"):
         return 0
     script = (  # By itself, `-c` imports from the present directory, which may be a stranger's run.
@@ -94,7 +94,7 @@ def require_gpu(setting: str, gpus: int) -> None:
 
 
 @functools.cache
-def _heal_compilation_cache() -> None:
+def _remove_broken_cache_entries() -> None:
     """Removes an entry that cannot be read, as a kill leaves one. JAX would never replace it."""
     read = compilation_cache.get_executable_and_time
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 _CGROUP_ROOT, _CGROUP_MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 _UNLIMITED = ("max", "-1")
-# Past memory.high, Linux slows a group to a crawl.
+# memory.high counts as a limit, since Linux throttles a group heavily beyond it.
 _MEMORY_LIMITS = ("memory.max", "memory.high", "memory.limit_in_bytes")
 _RECLAIMABLE = ("active_file", "inactive_file", "slab_reclaimable")
 
@@ -19,7 +19,7 @@ def core_limits() -> list[int]:
         for quota, period in map(str.split, shares)
         if quota not in _UNLIMITED
     ]
-    if cores := _slurm_cores():  # A site need not enforce what a job was given.
+    if cores := _slurm_cores():  # Not every cluster enforces a job's cores through cgroups.
         limits.append(cores)
     return limits
 

@@ -8,12 +8,13 @@ import threading
 import time
 from collections.abc import Iterator
 
-_SECOND_CTRL_C_SECONDS = 10.0  # Sooner is a double tap, or a wrapper passing the signal on.
+# An earlier second Ctrl-C is taken for an accident, or a wrapper's copy of the first.
+_SECOND_CTRL_C_SECONDS = 10.0
 
 
 @contextlib.contextmanager
 def noting_signals(*more: signal.Signals) -> Iterator[list[int]]:
-    """Yields a list that stop signals join. A later, second Ctrl-C gives up on saving."""
+    """Yields a list of the stop signals received. A later, second Ctrl-C exits without saving."""
     received: list[int] = []
     first_at = math.inf
 

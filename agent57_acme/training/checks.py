@@ -37,7 +37,7 @@ def check_run(
     directory: RunDirectory,
     estimate_memory: Callable[[Plan, Networks], Estimate],
 ) -> CheckedRun:
-    """Raises `InputError` if the environment, a plug-in or the memory is not to be had."""
+    """Raises `InputError` if the environment or a plug-in fails, or if memory is short."""
     config, place = plan.config, "GPU" if plan.learner_on_gpu else "CPU"
     check_wandb(config)
     if config.learner.device == "cpu" and jax.default_backend() != "cpu":

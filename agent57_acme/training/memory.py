@@ -94,7 +94,7 @@ def _fitting_capacity(config: Config, estimate: Estimate) -> int | None:
 
 
 def _learner_bytes(networks: Networks) -> float:
-    """Weights, target, Adam and gradients; batches on their way; activations and gradients."""
+    """Adds up the weights with their optimiser, the batches in transit, and the activations."""
     config = networks.config
     network, batch = config.network, config.learner.batch_size
     units = network.torso_width + 12 * network.lstm_width + 2 * network.head_width
@@ -124,7 +124,7 @@ def _round_down(number: int) -> int:
 
 
 def describe_disk(networks: Networks, directory: RunDirectory) -> str:
-    """Counts two copies of replay, and one more checkpoint, as there are while a save lasts."""
+    """Returns a start-up line. During a save there is an extra checkpoint and copy of replay."""
     config, run = networks.config, networks.config.run
     copies = _WEIGHTS_IN_A_CHECKPOINT * (run.checkpoints_kept + 1) + 1  # The last is the best.
     needs: dict[Path, float] = collections.defaultdict(float)

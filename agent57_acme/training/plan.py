@@ -11,7 +11,7 @@ from agent57_acme.system import machine
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
-    config: Config  # With the actors and their environments counted.
+    config: Config  # With `actor.count` and `actor.environments` filled in.
     learner_on_gpu: bool
     cores: int
     actors_here: int  # On this host.

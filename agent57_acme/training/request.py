@@ -49,7 +49,7 @@ class Request:
 
     @property
     def given(self) -> dict[str, Any]:
-        """The settings that go over all presets and files."""
+        """The settings that override all presets and files."""
         return {**(self.from_config or {}), **self.overrides}
 
     @property
@@ -82,7 +82,7 @@ class Request:
             require_trust(run, config, exempt=named)
 
     def check_trust_in_files(self, config: Config) -> None:
-        """Naming a file that came with a run is not yet asking for its code."""
+        """Checks settings files inside run directories. Naming one does not trust its plug-ins."""
         for source in split_sources(self.sources):
             if run := _run_holding(source):
                 self.check_trust(run, config)
@@ -101,7 +101,7 @@ def continued_settings(request: Request, directory: RunDirectory) -> tuple[Confi
         if earlier.file_settings.get(name) != repr(value)
     } | request.given
     if "run.steps" in request.given and "run.minutes" not in request.named:
-        named["run.minutes"] = 0  # That limit went with the earlier budget.
+        named["run.minutes"] = 0  # The earlier time limit belonged to the earlier step budget.
     config = replace(saved, named)
     if config.env.name != saved.env.name:
         config = replace(config, {"env.name": with_canonical_name(config).env.name})

@@ -32,7 +32,8 @@ from agent57_acme.training.plan import Plan
 from agent57_acme.training.schedule import Schedule
 from agent57_acme.training.stalls import Stall, Watchdog, watched
 
-_JOBS_FOR_EACH_ACTOR = 6  # Its block and its weights, with the updates before and after each.
+# One job stores its block and one fetches its weights. Updates come before and after each.
+_JOBS_FOR_EACH_ACTOR = 6
 
 
 class SingleProcessRun:
@@ -54,7 +55,7 @@ class SingleProcessRun:
             plan.config,
             signalled,
             has_stepped=lambda: self._steps() > 0,
-            last_words=self._last_words,
+            before_exit=self._before_exit,
             warn=functools.partial(announce, directory),
         )
         self._make_batch = watched(make_batch, self._watchdog.call)
@@ -69,7 +70,7 @@ class SingleProcessRun:
         self._learner = builder.start_learner(networks, self._replay, saved)
         self._stopwatch = Stopwatch()  # The acting thread's.
         backlog = _JOBS_FOR_EACH_ACTOR * plan.config.actor.count
-        self._learning = LearnerThread(self._learner, backlog, self._is_hurried, self._stopwatch)
+        self._learning = LearnerThread(self._learner, backlog, self._must_end_soon, self._stopwatch)
         self._saved_replay = directory.saved_replay(plan.config)
         self._saved_bandits = directory.checkpoints.load_bandits()
         if saved:
@@ -133,8 +134,8 @@ class SingleProcessRun:
     def _stop_reason(self) -> StopReason | None:
         return "signal" if self._signalled() else self._monitor.stop_reason()
 
-    def _is_hurried(self) -> bool:
-        """A run that ends on its steps or its target makes every update, so that it repeats."""
+    def _must_end_soon(self) -> bool:
+        """Whether to drop pending updates. Other endings make them all, so that a seed repeats."""
         return self._stop_reason() in ("signal", "minutes")
 
     def _close_environments(self) -> None:
@@ -146,14 +147,14 @@ class SingleProcessRun:
         except Stall as stall:  # Closing finishes the step that was under way.
             announce(self._directory, f"Warning: {stall}")
 
-    def _last_words(self, stall: Stall, stop_signal: int) -> int:
+    def _before_exit(self, stall: Stall, stop_signal: int) -> int:
         """The watchdog's thread calls this while the training thread is stuck in an environment."""
         if not self._is_saved:
             self._collect_and_save()
         return record_stall(self._monitor, stall, stop_signal)
 
     def _take_turn(self, rollout: Rollout, pacer: Pacer) -> None:
-        """Does what it can between `observe` and `act`, while the device chooses actions."""
+        """Steps one actor. Other work is done while the device chooses its actions."""
         evaluating = [e for e in self._evaluators if e.is_due(self._steps())]
         rollout.observe()
         for evaluator in evaluating:

@@ -51,7 +51,7 @@ class _Call:
 
 
 def ticks(until: threading.Event | None = None) -> Iterator[float]:
-    """Yields the seconds since the previous tick, but for any that this process was suspended."""
+    """Yields the seconds since the previous tick, leaving out long suspensions of this process."""
     before, until = time.monotonic(), until or threading.Event()
     while not until.is_set():
         now = time.monotonic()
@@ -107,7 +107,7 @@ class Watchdog(contextlib.ExitStack):
     """While entered, it times the calls that the entering thread makes through `call`.
 
     A call that takes too long is interrupted with a signal, and raises `Stall`. Native code may
-    never notice the signal. The watchdog's own thread then calls `last_words` and ends the process.
+    never notice the signal. The watchdog's thread then calls `before_exit` and ends the process.
     """
 
     def __init__(
@@ -115,21 +115,21 @@ class Watchdog(contextlib.ExitStack):
         config: Config,
         signalled: Callable[[], bool] = lambda: False,
         has_stepped: Callable[[], bool] = lambda: False,
-        last_words: Callable[[Stall, int], int] = lambda stall, stop_signal: 1,
+        before_exit: Callable[[Stall, int], int] = lambda stall, stop_signal: 1,
         warn: Callable[[str], None] = print,
     ) -> None:
         """
         Args:
             signalled: whether the run has been asked to stop.
             has_stepped: whether the run has made its first steps.
-            last_words: saves what it can, and returns the exit status. The signal may be 0.
+            before_exit: saves what it can, and returns the exit status. The signal may be 0.
             warn: is told of an environment that does not close, which is no reason to fail.
         """
         super().__init__()
         self._config, self._signalled, self._has_stepped = config, signalled, has_stepped
-        self._last_words, self._warn = last_words, warn
+        self._before_exit, self._warn = before_exit, warn
         self._call: _Call | None = None
-        self._returning = threading.Lock()  # Keeps a call from returning during `last_words`.
+        self._returning = threading.Lock()  # Keeps a call from returning during `before_exit`.
         self._began, self._start_up_seconds = time.monotonic(), 0.0
         self._stop_signal, self.has_given_up = 0, False
         self._alarm: Any = bytearray(3)  # The bytes that `gil_alarm` watches, if it runs.
@@ -170,7 +170,7 @@ class Watchdog(contextlib.ExitStack):
                     self._call = None
         except BaseException:
             self._call = None
-            if not call.stall:  # Else this is the interruption, or what the environment made of it.
+            if not call.stall:  # During a stall, the exception comes from our own interruption.
                 raise
         if not call.stall:
             return result
@@ -223,7 +223,7 @@ class Watchdog(contextlib.ExitStack):
         if self._alarm[gil_alarm.STOPPING]:
             waits.append(_SIGNAL_PATIENCE)
         if call.activity == "close" or 0 < 60 * run.minutes < time.monotonic() - self._began:
-            # The start of the run made, reset and stepped one batch, so it bounds a healthy call.
+            # Start-up made, reset and stepped one batch, so no healthy call takes much longer.
             batches = max(call.size / (self._config.actor.environments or call.size), 1)
             healthy = _LEAST_PATIENCE + 2 * batches * self._start_up_seconds
             waits.append(healthy if self._start_up_seconds else _STARTING_PATIENCE)
@@ -249,7 +249,7 @@ class Watchdog(contextlib.ExitStack):
             status, self._alarm[gil_alarm.IN_CALL] = 1, False  # Saving may hold the GIL for long.
             try:
                 print(f"agent57: {stall} It cannot be interrupted.", file=sys.stderr, flush=True)
-                status = self._last_words(stall, self._stop_signal)
+                status = self._before_exit(stall, self._stop_signal)
             except Exception as error:
                 print(f"agent57: {error}", file=sys.stderr, flush=True)
             finally:

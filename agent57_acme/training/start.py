@@ -136,7 +136,7 @@ def default_directory(request: Request) -> Path:
 def _settle(
     request: Request, directory: RunDirectory, cluster: Cluster | None, call: Caller
 ) -> _Settled:
-    """A run that has saved nothing yet is bound by its settings only if no others are given."""
+    """Returns a run's settings. One with no checkpoint starts over if an environment is named."""
     starts_over = "env.name" in request.named or request.init_from
     has_settings = directory.holds_run() and (directory.path / SETTINGS).exists()
     if directory.checkpoints.exists() or (has_settings and not starts_over):
@@ -155,7 +155,7 @@ def _settle(
         origin = dataclasses.replace(origin, presets=source.record.origin.presets)
         remarks.append(f"The settings are those of {source.path}, but for its budget and seed.")
     else:
-        environment = {name: value for name, value in named.items() if _bears_on_size(name)}
+        environment = {name: value for name, value in named.items() if _affects_size(name)}
         unsized = for_new_run(load_config(defaults.ALGORITHM, environment), environment)
         size, reason = call(defaults.pick_size, unsized)
         presets = [defaults.ALGORITHM, *filter(None, [size])]
@@ -188,8 +188,8 @@ def pick_launch(size: str | None, named: Mapping[str, Any], on_cluster: bool) ->
     return "single", "it keeps replay on the GPU"
 
 
-def _bears_on_size(setting: str) -> bool:
-    """The time limits apply to the environment that is made in order to pick one."""
+def _affects_size(setting: str) -> bool:
+    """Whether picking a size needs `setting`. That makes an environment, under the time limits."""
     return setting.startswith("env.") or setting in (
         "learner.device",
         "run.minutes",
@@ -202,7 +202,8 @@ def _inherited_settings(source: Config, request: Request) -> Config:
     asked = {"env.name": source.env.name, **request.overrides}
     name = with_canonical_name(load_config("", {"env.name": asked["env.name"]})).env.name
     dropped = ["run.", "actor.count", "actor.device", "learner.device"]
-    if name != source.env.name:  # What is kept of Atari's settings is the network's input.
+    # Another environment keeps only the Atari settings that shape the network.
+    if name != source.env.name:
         dropped.append("env.")
     kept = ["run.launch", "run.log_seconds"]
     if is_atari(name) and is_atari(source.env.name):

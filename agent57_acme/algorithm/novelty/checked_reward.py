@@ -134,7 +134,7 @@ class CheckedReward(IntrinsicReward):
         metrics = code.metrics(metrics, "step", self._torso_metrics)
         self._step_metrics.update(metrics)
 
-        # XLA computes these only once, although the algorithm asks for them again.
+        # The algorithm calls these again later, but XLA computes them only once.
         if (penalty := self._penalty(state, len(reward))) is not None:
             reward = jnp.where(jnp.isfinite(penalty).all(axis=1), reward, jnp.nan)
         if self._config.intrinsic.recompute_lifelong:

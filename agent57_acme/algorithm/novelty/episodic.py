@@ -13,7 +13,8 @@ _CLUSTER_DISTANCE = 0.008
 _KERNEL_EPSILON = 1e-4
 _PSEUDO_COUNT = 1e-3
 _MAX_SIMILARITY = 8.0
-_MAX_DISTANCE_COUNT = 1e5  # Beyond it the mean forgets, and so follows a changing embedding.
+# Caps the mean's count, so that the mean can follow a changing embedding.
+_MAX_DISTANCE_COUNT = 1e5
 _CPU_CHUNK = 256
 
 
@@ -55,7 +56,8 @@ def episodic_reward(
     similarity = jnp.sqrt(kernel.sum(axis=1)) + _PSEUDO_COUNT
     reward = jnp.where((stored > 0) & (similarity <= _MAX_SIMILARITY), 1 / similarity, 0)
 
-    # XLA writes in place only if the write must follow the search and names every element.
+    # `reward < 0` is never true. It makes the write depend on the search, so that XLA updates the
+    # memory in place. XLA also needs an index for every element.
     slot = jnp.where(reward < 0, 0, stored % capacity)
     elements = jnp.arange(batch)[:, None], jnp.arange(width), slot[:, None]
     embeddings = memory.embeddings.at[elements].set(embedding, unique_indices=True)
@@ -70,7 +72,7 @@ def _nearest(
 ) -> jax.Array:  # [B, k]
     """Returns the smallest squared distances, and infinity for each that the memory lacks.
 
-    A CPU searches only the chunks in use. A GPU searches everything sooner than it could loop.
+    A CPU searches only the chunks in use. On a GPU, searching all is faster than looping.
     """
     capacity = embeddings.shape[-1]
     chunk = min(capacity, _CPU_CHUNK) if jax.default_backend() == "cpu" else capacity

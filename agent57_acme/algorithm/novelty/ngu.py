@@ -34,7 +34,8 @@ class NeverGiveUp(IntrinsicReward):
             "embedding": self._embedding.init(keys[1], self._spec.blank_observation(1)),
             "classifier": self._classifier.init(keys[2], pair),
         }
-        if not self._config.learn_embedding:  # Out of reach of gradients and of the L2 penalty.
+        # Kept as statistics, so that no gradient or L2 penalty changes it.
+        if not self._config.learn_embedding:
             statistics["embedding"] = params.pop("embedding")
         return params, statistics
 

@@ -22,7 +22,7 @@ _TRIAL_STEPS, _TRIAL_SECONDS = 9, 0.2
 
 
 class PlacedBatches:
-    """A `BatchFactory` that follows `env.workers`. The place never changes what is played.
+    """A `BatchFactory` that follows `env.workers`. Episodes are the same with or without workers.
 
     Args:
         config: the settings.

@@ -37,7 +37,8 @@ class PythonBatch:
         self._config, self.size = config, size
         with contextlib.ExitStack() as on_failure:
             self.group = _make_group(config, make, size, seed, on_failure)
-            # Only a first step shows whether there is a mask or text. `reset` hands it out.
+            # Only an observation shows whether there is a mask or text, so the environments are
+            # reset here. The first call of `reset` returns this timestep.
             self._first_steps: list[dm_env.TimeStep] | None = self.group.reset()
             example = getattr(self._first_steps[0], "observation", None)
             self._translator = Translator(self.group, example, config)
@@ -119,7 +120,7 @@ def with_seed(maker: Callable[..., Any], options: Mapping[str, Any]) -> Make:
 
 
 def call_make(config: EnvConfig, make: Make, seed: int) -> Any:
-    """Returns `make(seed)`. Whatever that raises is bad input."""
+    """Returns `make(seed)`, and reports any exception from it as an `InputError`."""
     try:
         environment = make(seed)
     except Exception as error:

@@ -46,7 +46,7 @@ def stock_settings(name: str) -> dict[str, Any]:
 
 
 def gymnasium_maker(name: str) -> Callable[..., gymnasium.Env]:
-    """An id that the user's script has registered travels with its entry, for workers' sake."""
+    """Includes the registry's entry, since a worker lacks ids that the user's script registered."""
     return functools.partial(make_gymnasium, gymnasium.registry.get(name, name))
 
 

@@ -54,7 +54,7 @@ class Translator:
     def translate(self, timestep: dm_env.TimeStep, given_mask: Any) -> dm_env.TimeStep:
         """`given_mask` is from the environment's `info` or `action_masks()`, or None."""
         if not isinstance(timestep, dm_env.TimeStep):
-            return timestep  # The reader says what is wrong with it.
+            return timestep  # `TimestepReader` will report the malformed timestep.
         observation = timestep.observation
         for path in self._texts:
             text = _find(observation, path)
@@ -67,7 +67,10 @@ class Translator:
         return timestep._replace(observation=observation)
 
     def any_legal_action(self, observation: Tree, given_mask: Any) -> Any:
-        """Takes and gives them in the environment's own form."""
+        """Returns a legal action.
+
+        The arguments and the result are in the environment's own form.
+        """
         legal = self._legal(observation, given_mask, optional=True)
         return self.actions.to_native(np.argmax(legal, keepdims=True))[0]
 

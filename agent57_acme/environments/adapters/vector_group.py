@@ -132,7 +132,7 @@ class _Vector:
             self.masks[n] = mask_in(self.infos[n]) if masks is None else copy.copy(masks[n])
 
     def _rows(self, observations: Any) -> list[Any]:
-        """Copies them, since the environment may write its next ones in the same arrays."""
+        """Copies each member's observation, since the environment may reuse its arrays."""
         return list(utils.iterate(self.environment.observation_space, copy.deepcopy(observations)))
 
     def _check_partial_reset(self) -> None:

@@ -64,7 +64,8 @@ def open_video(path: Path, frames_per_second: float) -> Iterator[AddFrame]:
 def _to_frame(image: Image.Image, pixels: str) -> av.VideoFrame:
     if pixels != "pal8":
         return av.VideoFrame.from_image(image)
-    indexed = image.quantize(255, Image.Quantize.FASTOCTREE)  # FFmpeg wants one for transparency.
+    # FFmpeg keeps one colour for transparency.
+    indexed = image.quantize(255, Image.Quantize.FASTOCTREE)
     colours = np.reshape(indexed.getpalette() or [], (-1, 3))
     palette = np.zeros((256, 4), np.uint8)  # Alpha, then red, green and blue.
     palette[: len(colours), 0], palette[: len(colours), 1:] = 255, colours

@@ -13,7 +13,7 @@ from agent57_acme.system.sockets import UNIX
 from agent57_acme.training.cluster.file import Cluster, Host
 from agent57_acme.training.cluster.json_pipe import JsonPipe, Message
 
-START_SECONDS = 300.0  # Imports from a cold network disk.
+START_SECONDS = 300.0  # Importing from a network disk can be this slow.
 _FORWARD_SECONDS = 10.0
 # ssh takes the first value that it is given. These go first, since a run needs them.
 _REQUIRED_OPTIONS = (

@@ -1,4 +1,4 @@
-"""Lines of JSON over a pipe, between the launching host and another. Never code."""
+"""Lines of JSON over a pipe between the launching host and another. No code is ever sent."""
 
 import json
 import os
@@ -42,7 +42,7 @@ class JsonPipe:
             self.closed = True
 
     def exchange(self, elapsed: float) -> list[Message]:
-        """Shows that this side is alive, and returns what the other has said."""
+        """Sends a keep-alive line if one is due, and returns the messages received."""
         self.silence, self._since_sent = self.silence + elapsed, self._since_sent + elapsed
         if self._since_sent >= 1:
             self.send()

@@ -22,7 +22,8 @@ class ActorNode:
         self._report_seconds = report_seconds(config.run)
         builder, networks = job.start_node(config.actor.device, threads=1)
         self._link = NodeLink(client, node_name("actor", number))
-        self._earlier_steps = self._link.orders.taken[number]  # This actor's, before a restart.
+        # The steps that this actor took before it was restarted.
+        self._earlier_steps = self._link.orders.taken[number]
         self._writer = builder.make_writer(client, self._stopping)
         self._rollout = builder.start_actor(
             networks,
@@ -42,7 +43,8 @@ class ActorNode:
             if allowed:
                 rollout.observe()
                 rollout.act()
-            has_news = rollout.env_steps > 0 or not allowed  # Silence would cost it its share.
+            # Report even when idle, or the coordinator gives this actor's steps to another.
+            has_news = rollout.env_steps > 0 or not allowed
             due = time.monotonic() - reported >= self._report_seconds
             lease_just_ended = was_allowed and not allowed
             if (has_news and due) or lease_just_ended:
@@ -56,7 +58,8 @@ class ActorNode:
         rollout.close()
 
     def _stopping(self) -> bool:
-        beat()  # Also while replay holds the actor back, which is no fault of the actor's.
+        # The writer calls this while it waits for replay, so that waiting is not taken for a stall.
+        beat()
         return self._link.stopping()
 
     def _take_report(self) -> NodeReport:

@@ -1,4 +1,4 @@
-"""Deals out the step budget, so that it is met exactly whichever actors are slow or lost."""
+"""Divides the step budget among the actors, so that it is met even if some are slow or lost."""
 
 import math
 

@@ -45,7 +45,7 @@ class CoordinatorNode:
             job.plan.config,
             self._signalled.is_set,
             has_stepped=lambda: any(self._budget.taken),
-            last_words=self._last_words,
+            before_exit=self._before_exit,
             warn=functools.partial(announce, job.directory),
         ) as watchdog:
             reason, cores = self._train_and_save(), job.plan.cores
@@ -55,7 +55,7 @@ class CoordinatorNode:
             )
         lp.stop()
 
-    def _last_words(self, stall: Stall, stop_signal: int) -> int:
+    def _before_exit(self, stall: Stall, stop_signal: int) -> int:
         """Only the final evaluation can stall here, and the run is saved by then."""
         stop_signal = signal.SIGTERM if stop_signal or self._signalled.is_set() else 0
         record_stall(self._monitor, stall, stop_signal)

@@ -1,4 +1,4 @@
-"""How a node shows the process that supervises it that it is getting on."""
+"""How a node shows its supervisor that it is making progress."""
 
 import ctypes
 import multiprocessing
@@ -17,7 +17,7 @@ _own: "Heartbeat | None" = None
 
 
 def beat() -> None:
-    """Tells this process's supervisor, if it has one, that the node's loop has come round."""
+    """Tells this process's supervisor, if it has one, that the node has made progress."""
     if _own:
         _own.counts[_LOOP] += 1
 

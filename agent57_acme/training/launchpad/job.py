@@ -29,7 +29,7 @@ class Job:
 
     @property
     def make_watched_batch(self) -> BatchFactory:
-        """Its calls show in the node's heartbeat."""
+        """Makes environments whose calls the supervisor can time."""
         return watched(self.make_batch, call_environment)
 
     @property
@@ -42,7 +42,7 @@ class Job:
 
     @property
     def learner_threads(self) -> int:
-        """All but the actors' cores, and one more, since the replay ratio idles the actors."""
+        """The cores that the actors leave, plus one, since actors often wait for the learner."""
         plan = self.plan
         return max(min(plan.cores - plan.actors_here + 1, plan.cores), 1)
 

@@ -16,7 +16,8 @@ from agent57_acme.training.plan import Plan
 from agent57_acme.training.stalls import ticks
 
 _SAVE_SECONDS = 120.0  # A CPU may be in the middle of a long update.
-_STALL_SECONDS = 4.0  # A call to an environment that is this old when the run ends is named.
+# At the end of a run, warn of any call to an environment that has lasted this long.
+_STALL_SECONDS = 4.0
 
 
 class OtherHost(Protocol):

@@ -46,7 +46,8 @@ class LearnerNode:
         report = self._learner.take_report()
         self._link.wait_for(Phase.SAVE, _FINAL_COUNTS_SECONDS)
         self._save_checkpoint()
-        if self._link.run_is_stopping():  # Else a node has failed, perhaps replay.
+        # Otherwise a node has failed, and it may be the replay node.
+        if self._link.run_is_stopping():
             self._wait_for_replay_saver()
             self._start_saving_replay()
             self._wait_for_replay_saver()
@@ -71,7 +72,7 @@ class LearnerNode:
         self._learner.stopwatch.lap("checkpoint")
 
     def _watch_replay(self) -> None:
-        """A learner with nothing to learn from has not stalled. One that ignores a batch has."""
+        """Beats while replay has no batch to give, so that waiting is not taken for a stall."""
         while not self._link.stopping():
             idle = time.monotonic() - self._last_fed > POLL_SECONDS
             if idle and is_starved(self._client, self._config.learner.batch_size):
@@ -84,7 +85,7 @@ class LearnerNode:
         self._checkpoints.save(self._learner.save(), progress, bandits, keep)
 
     def _start_saving_replay(self) -> None:
-        """Training goes on meanwhile. A save that is still under way stands for this one."""
+        """Saves replay in the background, unless an earlier save is still under way."""
 
         def save() -> None:
             with self._saved_replay.replace() as folder:

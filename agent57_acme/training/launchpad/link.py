@@ -88,7 +88,7 @@ class NodeLink:
         return self.orders.phase > Phase.TRAIN or self._signalled.is_set()
 
     def run_is_stopping(self) -> bool:
-        """Whether all nodes are, in good order. The coordinator may be slow to say so."""
+        """Whether the whole run is stopping normally. A signal shows that before the orders do."""
         return self.orders.phase > Phase.TRAIN or run_was_signalled()
 
     def report(self, report: NodeReport) -> None:
@@ -103,7 +103,7 @@ class NodeLink:
         self._thread.check()
 
     def fail_if_signalled_alone(self) -> None:
-        """A node that leaves while the run goes on has failed it, however politely it was asked."""
+        """Raises if only this node got SIGTERM, so that the supervisor treats it as a failure."""
         if self._signalled.is_set():
             self.wait_for(Phase.STOP, _GRACE_SECONDS)
             if not self.run_is_stopping():

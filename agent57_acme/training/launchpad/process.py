@@ -24,7 +24,7 @@ from agent57_acme.system.children import Child, describe_exit
 from agent57_acme.training.launchpad.heartbeat import Heartbeat
 
 _SIGNALS = {signal.SIGINT, signal.SIGTERM}
-_CRASHED, _BAD_INPUT, _HOPELESS = 1, 2, 3  # Exit statuses. Only a crash is worth a restart.
+_CRASHED, _BAD_INPUT, _FATAL = 1, 2, 3  # Exit statuses. Only a crash is worth a restart.
 _MESSAGE_BYTES = 4000
 _LOG_TAIL_LINES = 20
 
@@ -39,7 +39,7 @@ class NodeProcess:
     ) -> None:
         """Starts `node`. Without a `log`, it writes to this process's standard error."""
         self.name, self._log, self.heartbeat = name, log, Heartbeat(stall_seconds)
-        self._last_words: Any = multiprocessing.RawArray(ctypes.c_char, _MESSAGE_BYTES)
+        self._error_text: Any = multiprocessing.RawArray(ctypes.c_char, _MESSAGE_BYTES)
         signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)  # Until the child has its handlers.
         try:
             self.child = Child.fork(lambda: self._run(node, f"agent57 {name} {title}"))
@@ -55,10 +55,10 @@ class NodeProcess:
             raise Crash(self._describe(stall))
         if not status:
             return
-        last_words = self._last_words.value.decode(errors="replace")
-        if status in (_BAD_INPUT, _HOPELESS) and last_words:
-            raise (InputError if status == _BAD_INPUT else RunFailure)(last_words)
-        raise Crash(self._describe(describe_exit(status), last_words))
+        error_text = self._error_text.value.decode(errors="replace")
+        if status in (_BAD_INPUT, _FATAL) and error_text:
+            raise (InputError if status == _BAD_INPUT else RunFailure)(error_text)
+        raise Crash(self._describe(describe_exit(status), error_text))
 
     def name_stall(self, seconds: float) -> str | None:
         """Says, once for each call, that a call to an environment has lasted over `seconds`."""
@@ -72,14 +72,14 @@ class NodeProcess:
         os.kill(self.child.pid, signal.SIGUSR2)
         time.sleep(0.2)
 
-    def _describe(self, cause: str, last_words: str = "") -> str:
-        """The first line says it all but for the detail."""
-        if self._log and not last_words:
+    def _describe(self, cause: str, error_text: str = "") -> str:
+        """Returns a line that gives the cause, followed by the end of the node's output."""
+        if self._log and not error_text:
             with contextlib.suppress(OSError), self._log.open("rb") as log:
                 log.seek(max(self._log.stat().st_size - _MESSAGE_BYTES, 0))
-                last_words = log.read().decode(errors="replace")
+                error_text = log.read().decode(errors="replace")
         heading = [f"The end of {self._log}:"] if self._log else []
-        tail = last_words.splitlines()[-_LOG_TAIL_LINES:]
+        tail = error_text.splitlines()[-_LOG_TAIL_LINES:]
         return "\n".join([f"The {self.name} node {cause}.", *heading, *tail])
 
     def _run(self, node: Any, title: str) -> NoReturn:
@@ -100,9 +100,9 @@ class NodeProcess:
         except BaseException as error:
             message = traceback.format_exc()
             if isinstance(error, InputError | RunFailure | FloatingPointError):
-                status = _BAD_INPUT if isinstance(error, InputError) else _HOPELESS
+                status = _BAD_INPUT if isinstance(error, InputError) else _FATAL
                 message = f"{error} (In the {self.name} node.)"
-            self._last_words.value = message.encode(errors="replace")[1 - _MESSAGE_BYTES :]
+            self._error_text.value = message.encode(errors="replace")[1 - _MESSAGE_BYTES :]
             traceback.print_exc()
             sys.stderr.flush()
         finally:
@@ -113,5 +113,5 @@ class NodeProcess:
             os.dup2(os.open(self._log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666), 2)
         if self.name != "coordinator":  # Its output is the progress on the terminal.
             os.dup2(2, 1)
-        with contextlib.suppress(OSError):  # A full disk is reported by what cannot do without.
+        with contextlib.suppress(OSError):  # If the disk is full, the next save reports it.
             os.write(2, f"{time.ctime()}: {self.name} starts as process {os.getpid()}\n".encode())

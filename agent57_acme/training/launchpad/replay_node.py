@@ -52,11 +52,13 @@ class ReplayNode(lp.ReverbNode):
         client = server.make_client()
         while not lp.wait_for_stop(1.0):
             client.server_info()
-            machine.release_freed_memory()  # Any of gRPC's threads may store the next sequence.
+            # Memory freed by one of gRPC's threads is not reused by the others.
+            machine.release_freed_memory()
             beat()
         link = NodeLink(client, "replay")
         link.fail_if_signalled_alone()
-        link.wait_for(Phase.DONE, math.inf)  # Any launcher kills a node that lingers.
+        # The wait needs no limit, since every launcher kills its nodes in the end.
+        link.wait_for(Phase.DONE, math.inf)
         server.stop()
 
     def _restore(self, folder: Path) -> int:

@@ -33,7 +33,8 @@ class Supervisor:
 
     def tick(self, elapsed: float, stopping: bool = False) -> None:
         """Starts what is due. Raises if a node has failed that cannot be started again."""
-        for name in self._nodes:  # Replay comes first: its failure fells others.
+        # Replay is checked first, since its failure makes other nodes fail.
+        for name in self._nodes:
             if name not in self.running:
                 if self._backoffs[name].is_over() and not (stopping and _is_replaceable(name)):
                     self._start(name)
@@ -62,7 +63,7 @@ class Supervisor:
 
     def _start(self, name: str) -> None:
         log = self._logs / f"{name}.log" if self._logs else None
-        # All others wait on a stalled replay, so it is given up on just before they are.
+        # A stalled replay node stalls all others. It times out first, so that it gets the blame.
         patience = self._config.stall_seconds * (0.9 if name == "replay" else 1)
         self.running[name] = NodeProcess(name, self._nodes[name], self._title, log, patience)
 

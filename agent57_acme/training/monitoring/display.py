@@ -57,7 +57,7 @@ class LiveDisplay(PlainDisplay):
         self._drawn = 0.0
         with contextlib.suppress(OSError):
             self._live.start()
-            console.show_cursor()  # A kill would leave it hidden.
+            console.show_cursor()  # A kill would leave the cursor hidden.
 
     def log(self, status: Status) -> None:
         self._drawn = time.monotonic()

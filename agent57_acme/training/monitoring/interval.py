@@ -69,7 +69,8 @@ def bottleneck(row: dict[str, Any]) -> str:
             "learner": share("process", "update"),
         }
         return max(spent, key=spent.__getitem__)
-    actors_wait = row.get("actor_time/replay", 1)  # One that never got to report was waiting.
+    # An actor that sent no report was blocked by replay.
+    actors_wait = row.get("actor_time/replay", 1)
     learner_waits = share("learner", "replay")
     if min(actors_wait, learner_waits) > _BOTH_WAITING:
         return "replay"

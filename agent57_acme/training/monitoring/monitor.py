@@ -74,7 +74,7 @@ class Monitor:
         if report.updates and not self._pace_from:
             self._pace_from = time.monotonic(), progress.env_steps
         if (report.env_steps or report.updates) and report.role not in self._begun:
-            self._begun.add(report.role)  # The first steps and the first update are news.
+            self._begun.add(report.role)  # Log the first steps and the first update at once.
             self.log()
 
     def stop_reason(self) -> StopReason | None:
@@ -137,7 +137,7 @@ class Monitor:
             self._called_off |= isinstance(answer, bool | np.bool_) and bool(answer)
 
     def _first_tensorboard_step(self) -> int:
-        """Follows on from a run that stopped, and replaces what a killed one logged unsaved."""
+        """Returns where logging goes on. After a kill, rows past the checkpoint are overwritten."""
         summary = self.directory.read_summary()
         if not self.resumed_at:
             return 0
@@ -177,7 +177,7 @@ class Monitor:
 
     def _write_summary(self, **fields: Any) -> None:
         if self.directory.checkpoints.exists():
-            fields["has_saved"] = True  # It outlasts the checkpoints, should they be deleted.
+            fields["has_saved"] = True  # This shows later whether checkpoints have been deleted.
         self.directory.update_summary(
             **self._totals(), tensorboard_step=self._events.next_step, **fields
         )
