@@ -29,13 +29,16 @@ endef
 DEFAULT_TASK := --env random_coin --config small --set run.target_return=0.9
 NAMES_A_TASK = $(filter --env --env=%,$(ARGS))$(findstring env.name=,$(ARGS))$(findstring .toml,$(ARGS))
 
-.PHONY: install run test lint benchmark lock
+.PHONY: install run quick test lint benchmark lock
 .DELETE_ON_ERROR:
 
 install: $(BUILT)
 
 run: $(BUILT)
 	$(BIN)/agent57 train $(if $(NAMES_A_TASK),,$(DEFAULT_TASK)) $(ARGS)
+
+quick: $(BUILT)
+	$(BIN)/python -m pytest --numprocesses 2 -m 'not slow' $(ARGS)
 
 test: $(BUILT)
 	$(BIN)/python -m pytest --numprocesses 3 $(ARGS)

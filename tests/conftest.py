@@ -1,9 +1,18 @@
+from pathlib import Path
+
 import jax
+import pytest
 
 # For the sharded learner. Everything else runs on the first device, as it would with one.
 jax.config.update("jax_num_cpu_devices", 4)
 
+END_TO_END = Path(__file__).parent / "end_to_end"
 
+
+@pytest.hookimpl(tryfirst=True)  # Before `-m` selects by the marks.
 def pytest_collection_modifyitems(items):
-    """Starts the end-to-end tests first, so that no worker is left with one at the end."""
-    items.sort(key=lambda item: item.path.parent.name != "end_to_end")
+    """End-to-end tests are slow unless marked quick. They go first, to balance the workers."""
+    for item in items:
+        if END_TO_END in item.path.parents and not item.get_closest_marker("quick"):
+            item.add_marker("slow")
+    items.sort(key=lambda item: END_TO_END not in item.path.parents)

@@ -11,6 +11,8 @@ from helpers import assert_trees_close, debug_config, largest_difference
 
 import agent57_acme as a57
 
+pytestmark = pytest.mark.slow
+
 acme = pytest.importorskip("acme")
 
 

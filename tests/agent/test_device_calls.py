@@ -10,6 +10,8 @@ from agent57_acme.agent.builder import Builder
 from agent57_acme.agent.device_learner import DeviceLearner
 from agent57_acme.replay.device import DeviceReplay
 
+pytestmark = pytest.mark.slow
+
 
 def values_of(networks, timestep):
     weights, size = random_weights(networks), len(timestep.reward)

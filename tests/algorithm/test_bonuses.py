@@ -19,6 +19,8 @@ from agent57_acme.algorithm.novelty.icm import ICM
 from agent57_acme.algorithm.novelty.noveld import NovelD, fingerprint
 from agent57_acme.environments.spec import Spec
 
+pytestmark = pytest.mark.slow
+
 SPEC = Spec(specs.Array((2,), np.float32), specs.DiscreteArray(2))
 CONFIG = a57.load_config("debug")
 KEY = jax.random.PRNGKey(0)

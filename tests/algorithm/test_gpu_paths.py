@@ -12,6 +12,8 @@ from agent57_acme.algorithm.novelty.episodic import empty_memory, episodic_rewar
 from agent57_acme.environments.spec import Spec
 from agent57_acme.environments.steps import Sequences
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def on_both(monkeypatch):

@@ -26,6 +26,8 @@ from agent57_acme.algorithm.not_finite import check_learning
 from agent57_acme.environments.steps import columns
 from agent57_acme.networks.plug_in import OWN_METRICS
 
+pytestmark = pytest.mark.slow
+
 KEY = jax.random.PRNGKey(0)
 CURRENT = {}
 

@@ -26,6 +26,7 @@ def test_the_documented_loss_trains_the_acme_agent(shell):
 
 
 @needs_stack
+@pytest.mark.quick
 def test_every_node_gets_its_parts_from_the_builder_that_a_setting_names(shell):
     named = ("builder.name=noting_builder:Noting", f"builder.options.folder={shell.folder}")
     command = shell.train(*COIN, "--launch", "local_mp", "--set", *named).expect_exit(0)

@@ -13,6 +13,8 @@ from agent57_acme.environments.spec import is_atari_stack
 from agent57_acme.errors import InputError
 from agent57_acme.evaluation.video.cameras import filmed_batch
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("side", [84, 42])
 def test_the_default_variation_plays_as_the_vector_environment_does(side):

@@ -16,6 +16,8 @@ from agent57_acme.config.loading import parse_override
 from agent57_acme.environments.registry import batch_factory, for_new_run
 from agent57_acme.evaluation.video.cameras import filmed_batch
 
+pytestmark = pytest.mark.slow
+
 DOCS = Path(__file__).parents[2] / "docs"
 COMMANDS = re.findall(r"agent57 train --env ([^`#\n]+)", (DOCS / "environments.md").read_text())
 

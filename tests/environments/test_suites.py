@@ -7,6 +7,8 @@ from helpers import make_environments
 
 import agent57_acme as a57
 
+pytestmark = pytest.mark.slow
+
 
 def play(environment, policy):
     steps = [environment.reset()]

@@ -18,6 +18,8 @@ from agent57_acme.environments.random_coin import RandomCoin
 from agent57_acme.environments.registry import batch_factory
 from agent57_acme.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 
 def room(act):
     """Returns a function that makes rooms which call `act(action)`. Workers get it by value."""

@@ -22,6 +22,8 @@ from agent57_acme.evaluation.video.cameras import filmed_batch, to_colour
 from agent57_acme.runs.checkpoints import Progress
 from agent57_acme.runs.directory import RunDirectory
 
+pytestmark = pytest.mark.slow
+
 CORRIDOR = {"env.name": f"{__name__}:Corridor", "arms.count": 3}
 
 

@@ -8,6 +8,8 @@ from agent57_acme.config.schema import EnvConfig
 from agent57_acme.environments.atari.mirrored import MirroredAtariBatch
 from agent57_acme.errors import RunFailure
 
+pytestmark = pytest.mark.slow
+
 NOOP, LEFT = 0, 4
 
 

@@ -8,6 +8,8 @@ from fake_runs import Page, document_of, evaluation, report, results_of, write_r
 from agent57_acme.errors import InputError
 from agent57_acme.report import write_run_report
 
+pytestmark = pytest.mark.slow
+
 RELEASED = Path(__file__).parents[1] / "data/runs"
 DAMAGES = {
     "empty": lambda path: path.write_bytes(b""),

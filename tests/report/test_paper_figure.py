@@ -15,6 +15,8 @@ from agent57_acme.errors import InputError
 from agent57_acme.report.curves import mean_interval
 from agent57_acme.report.figure import curve_rows, figure_lines
 
+pytestmark = pytest.mark.slow
+
 REPOSITORY = Path(__file__).parents[2]
 AWKWARD = "_=$\\oops{$ <b>"
 

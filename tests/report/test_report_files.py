@@ -11,6 +11,8 @@ from reportlab.pdfbase import pdfmetrics
 from agent57_acme.errors import InputError
 from agent57_acme.report import write_run_report
 
+pytestmark = pytest.mark.slow
+
 AWKWARD = "=<b>$\\oops{$ & 5%_\n[x]</b>"
 SHOWN = AWKWARD.replace("\n", " ")
 

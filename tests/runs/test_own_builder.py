@@ -14,7 +14,7 @@ from agent57_acme.algorithm.novelty.rnd import RandomDistillation
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.system.importing import import_function
 
-pytestmark = pytest.mark.usefixtures("quick_training")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_training")]
 
 
 class AlwaysThree(Actor):

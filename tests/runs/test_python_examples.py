@@ -20,7 +20,7 @@ from agent57_acme.training import start as training
 from agent57_acme.training.request import Request
 
 EXAMPLES = Path(__file__).parents[2] / "docs/examples"
-pytestmark = pytest.mark.usefixtures("quick_training")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_training")]
 
 
 @pytest.fixture

@@ -47,7 +47,7 @@ from agent57_acme.training import start as training
 from agent57_acme.training.request import Request as TrainingRequest
 from agent57_acme.training.request import continued_settings
 
-pytestmark = pytest.mark.usefixtures("quick_training")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_training")]
 
 
 def refused(run, message, *arguments, **options):

@@ -12,7 +12,7 @@ from agent57_acme.agent.arm_pickers import ArmPicker, Round, TrialPicker
 from agent57_acme.evaluation import arm_choice
 from agent57_acme.training import ending
 
-pytestmark = pytest.mark.usefixtures("quick_training")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_training")]
 
 EPISODES, LENGTH = 4, 12
 SETTINGS = {

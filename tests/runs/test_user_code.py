@@ -24,6 +24,8 @@ from agent57_acme.sweep.process import write_settings
 from agent57_acme.system import machine
 from agent57_acme.training.request import Request, continued_settings
 
+pytestmark = pytest.mark.slow
+
 PLUG_IN = "import plug_in_helper\nraise SystemExit('The plug-in was imported.')\n"
 NAMES = [
     ("env.name", "plug_in:make"),

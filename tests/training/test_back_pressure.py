@@ -12,6 +12,8 @@ from agent57_acme.replay.reverb_server import PrivateServer
 from agent57_acme.replay.reverb_table import ReverbWriter, make_replay_table, ratio_limiter
 from agent57_acme.training.launchpad.channels import Broadcast
 
+pytestmark = pytest.mark.slow
+
 
 def test_an_actor_waits_with_few_items_pending_when_nothing_is_sampled():
     networks = debug_networks(overrides={"actor.count": 1})

@@ -12,6 +12,8 @@ from agent57_acme.errors import InputError
 from agent57_acme.training import schedule, stalls
 from agent57_acme.training.stalls import Stall, Watchdog, watched
 
+pytestmark = pytest.mark.slow
+
 
 class Batch:
     spec, size = None, 4
