@@ -13,6 +13,8 @@ from agent57_acme.environments.steps import columns
 from agent57_acme.replay.prefetch import device_sharding
 from agent57_acme.replay.protocols import Sample
 
+pytestmark = pytest.mark.slow
+
 # The last two make the loss depend on the whole batch, which a split over devices must respect.
 SETTINGS = {
     "learner.target_period": 3,

@@ -3,12 +3,15 @@
 import dm_env
 import jax
 import numpy as np
+import pytest
 from dm_env import specs
 from helpers import Play, debug_networks
 
 from agent57_acme.agent.learner import Learner
 from agent57_acme.environments.steps import columns
 from agent57_acme.replay.device import DeviceReplay
+
+pytestmark = pytest.mark.slow
 
 
 class Drip(dm_env.Environment):

@@ -2,6 +2,7 @@ import functools
 
 import jax
 import numpy as np
+import pytest
 from helpers import (
     assert_trees_close,
     debug_config,
@@ -18,6 +19,8 @@ from agent57_acme.algorithm.learning import initial_learner_state, sequence_loss
 from agent57_acme.algorithm.loss import q_loss
 from agent57_acme.algorithm.optimisers import clip_each_network, learning_rate
 from agent57_acme.environments.steps import columns, unpack
+
+pytestmark = pytest.mark.slow
 
 UNIFORM = np.ones(4, np.float32)
 

@@ -16,6 +16,8 @@ from helpers import (
 from agent57_acme.algorithm.learning import initial_learner_state, revised_rewards, update
 from agent57_acme.environments.steps import Sequences, columns
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("algorithm", ["ngu", "rnd"])
 def test_with_the_actors_weights_the_revised_reward_is_the_papers(algorithm):

@@ -10,6 +10,8 @@ from agent57_acme.environments.atari.games import published_scores
 from agent57_acme.environments.atari.score_wraps import SCORE_MODULUS, unwrap
 from agent57_acme.environments.atari.vector import AtariBatch, make_emulator
 
+pytestmark = pytest.mark.slow
+
 FIRST, MID, LAST = range(3)
 NOOP, FIRE, LEFT = 0, 1, 4
 

@@ -1,5 +1,6 @@
 import jax
 import numpy as np
+import pytest
 from dm_env import specs
 from helpers import debug_config, make_steps, quick_jit, random_like
 
@@ -9,6 +10,8 @@ from agent57_acme.algorithm.learning import initial_learner_state, update
 from agent57_acme.environments.spec import Spec
 from agent57_acme.environments.steps import Sequences
 from agent57_acme.networks.inputs import initial_statistics, subtract_background, update_statistics
+
+pytestmark = pytest.mark.slow
 
 CONFIG = debug_config(overrides={"network.subtract_background": True})
 FRAME = specs.Array((24, 24, 1), np.uint8)
