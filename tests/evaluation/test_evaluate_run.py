@@ -98,7 +98,7 @@ def test_the_best_checkpoint_plays_its_own_weights_on_its_own_arm(corridor, tmp_
     played, play = [], episodes.Player.play
 
     def spy(player, *arguments):
-        played.append(player.weights)
+        played.append(player.agent.weights)
         return play(player, *arguments)
 
     monkeypatch.setattr(episodes.Player, "play", spy)
@@ -172,8 +172,8 @@ def test_numbers_become_colours():
     ("fields", "message"),
     [
         ({"episodes": 0}, "--episodes takes 1 to"),
-        ({"arm": "3"}, "--arm takes 0 to 2 or 'all'"),
-        ({"arm": "-1"}, "--arm takes 0 to 2 or 'all'"),
+        ({"arm": "3"}, "--arm takes 0 to 2, 'best' or 'all'"),
+        ({"arm": "-1"}, "--arm takes 0 to 2, 'best' or 'all'"),
         ({"checkpoint": "best"}, "holds no best weights"),
         ({"seed": -1}, "seed cannot be -1"),
         ({"overrides": {"env.name": "random_coin"}}, r"float32\[4\] .* trained on .*\[6, 6, 3\]"),
@@ -193,8 +193,6 @@ def test_a_bad_request_is_refused_before_any_play(corridor, tmp_path, fields, me
     ("missing", "message"),
     [
         ("", "There is no directory"),
-        ("config.toml", "not a run directory"),
-        ("spec.json", "not a run directory"),
         ("checkpoints", "no checkpoint"),
     ],
 )
@@ -205,3 +203,11 @@ def test_an_incomplete_run_is_refused_and_an_old_video_kept(corridor, tmp_path, 
     with pytest.raises(InputError, match=message):
         evaluate(EvaluationRequest(run, episodes=2, video=video))
     assert video.read_bytes() == b"old"
+
+
+@pytest.mark.parametrize("missing", ["config.toml", "spec.json"])
+def test_a_lost_file_is_named_and_its_copy_used(corridor, tmp_path, capsys, missing):
+    run = shutil.copytree(corridor, tmp_path / "run")
+    (run / missing).unlink()
+    assert sorted(evaluate(EvaluationRequest(run, episodes=2))["returns"]) == [2, 20]
+    assert f"{missing} is damaged" in capsys.readouterr().err

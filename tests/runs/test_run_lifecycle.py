@@ -38,6 +38,7 @@ from agent57_acme.environments.registry import batch_factory
 from agent57_acme.errors import InputError
 from agent57_acme.evaluation import arm_choice
 from agent57_acme.evaluation.evaluate import EvaluationRequest, evaluate
+from agent57_acme.report import write_run_report
 from agent57_acme.runs.changes import changes
 from agent57_acme.runs.checkpoints import Progress
 from agent57_acme.runs.directory import RunDirectory
@@ -329,6 +330,7 @@ def test_a_failed_run_has_a_report_and_names_its_checkpoints(run, monkeypatch, c
     def diverge(row):
         raise FloatingPointError("The loss is inf.")
 
+    monkeypatch.setattr("agent57_acme.api.training.write_run_report", write_run_report)
     with pytest.raises(FloatingPointError):
         a57.train(run_dir=run, steps=400, callback=diverge)
     assert run.summary["status"] == "failed"
