@@ -56,8 +56,9 @@ def act(
     config, legal = networks.config, networks.spec.legal_actions(observation)
     observation, for_novelty = networks.views(weights.background, observation)
     params, statistics = weights.intrinsic_params, weights.intrinsic_statistics
+    key = _key_from(uniform)
     arrival = Arrival(
-        for_novelty, step.first, step.previous_action, step.extrinsic_reward, _key_from(uniform)
+        for_novelty, step.first, step.previous_action, step.extrinsic_reward, step.arm, key
     )
     novelty, intrinsic_state, metrics = networks.intrinsic.step(
         params, statistics, state.intrinsic, arrival

@@ -15,6 +15,7 @@ class Arrival(NamedTuple):
     first: jax.Array  # [B]; True where an episode begins.
     previous_action: jax.Array  # [B]; the action that led here, or -1 on a first step.
     extrinsic_reward: jax.Array  # [B]; what that action earned, as the environment gave it.
+    arm: jax.Array  # [B]; the one that will choose the next action.
     key: jax.Array  # A new random key at each step.
 
 

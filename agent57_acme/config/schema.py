@@ -119,13 +119,20 @@ class IntrinsicConfig(Section):
         False, "The learner measures lifelong novelty anew, since the actor's grows stale."
     )
     rare_change_weight: NonNegative = setting(
-        3.0, "frontier: weight of rare changes beside distance."
+        1.5, "frontier: weight of rare changes beside distance."
+    )
+    rare_effect_power: NonNegative = setting(
+        1.0, "frontier: distance counts (tries of the action for each effect) ** this.", le=4
+    )
+    surprise_noise: NonNegative = setting(
+        0.7, "frontier: random penalty on the last arm after a rare change, in deviations."
     )
     avoid_repeats: NonNegative = setting(
         0.5,
         "frontier: penalty for each time that an action was taken in this place, in deviations.",
     )
-    place_radius: NonNegative = setting(0.2, "frontier: radius of one place, in typical steps.")
+    arm_0_avoidance: Fraction = setting(0.15, "frontier: arm 0's share of that penalty.")
+    place_radius: NonNegative = setting(0.22, "frontier: radius of one place, in typical steps.")
     smoothness: NonNegative = setting(
         1.0, "frontier: weight of the embedding's step length in its loss."
     )

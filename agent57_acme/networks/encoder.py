@@ -33,7 +33,7 @@ def encode(observation: Tree, spec: Tree, config: NetworkConfig) -> jax.Array:
         if is_cell_grid(part_spec, config):
             numbers = jax.nn.relu(hk.Linear(config.cell_width, w_init=_CELLS, name="cell")(numbers))
         if is_image(part_spec, config):
-            features.append(_convolve(_channels_last(numbers, part_spec), config))
+            features.append(_convolve(channels_last(numbers, part_spec), config))
         else:
             vectors.append(numbers.reshape(len(numbers), -1))
     if vectors:
@@ -133,7 +133,7 @@ def _sides(spec: specs.Array) -> tuple[int, ...]:
     return spec.shape[_height_axis(spec) :][:2]
 
 
-def _channels_last(images: jax.Array, spec: specs.Array) -> jax.Array:  # -> [N, H, W, C]
+def channels_last(images: jax.Array, spec: specs.Array) -> jax.Array:  # -> [N, H, W, C]
     height = 1 + _height_axis(spec)
     images = jnp.moveaxis(images, (height, height + 1), (1, 2))
     return images.reshape(*images.shape[:3], -1)

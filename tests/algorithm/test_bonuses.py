@@ -48,7 +48,7 @@ def rewards(bonus, params, statistics, episodes, actions=None):
     for episode in episodes:
         for time, observation in enumerate(episode):
             action = actions[time - 1] if actions and time else -1
-            fields = (np.array([x]) for x in (np.float32(observation), time == 0, action, 0.0))
+            fields = (np.array([x]) for x in (np.float32(observation), time == 0, action, 0.0, 0))
             reward, state, _ = step(params, statistics, state, Arrival(*fields, KEY))
             paid += [float(reward[0])] * (time > 0)
     return paid

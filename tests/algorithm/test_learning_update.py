@@ -14,10 +14,17 @@ from helpers import (
     random_weights,
 )
 
+from agent57_acme.algorithm.agent_networks import Weights
 from agent57_acme.algorithm.intrinsic import choose_transitions
-from agent57_acme.algorithm.learning import initial_learner_state, sequence_loss, update
+from agent57_acme.algorithm.learning import (
+    LearnerState,
+    initial_learner_state,
+    sequence_loss,
+    update,
+    with_online,
+)
 from agent57_acme.algorithm.loss import q_loss
-from agent57_acme.algorithm.optimisers import clip_each_network, learning_rate
+from agent57_acme.algorithm.optimisers import clip_each_network, learning_rate, q_optimiser
 from agent57_acme.environments.steps import columns, unpack
 
 pytestmark = pytest.mark.slow
@@ -83,6 +90,32 @@ def test_the_learning_rate_halves_when_told_and_stops_at_a_tenth():
     falling = debug_config(overrides={"learner.learning_rate_halving": 100}).learner
     np.testing.assert_allclose(learning_rate(falling, updates), [1e-4, 5e-5, 2.5e-5, 1e-5], 1e-6)
     np.testing.assert_allclose(learning_rate(debug_config().learner, updates), 1e-4, 1e-6)
+
+
+def test_averaged_weights_are_a_plain_mean_at_first_and_then_a_moving_one():
+    config = debug_config("fast", {"learner.target_period": 4}).learner
+    state = LearnerState(Weights(99.0, None, None, None), *[None] * 5)
+    averages = []
+    for updates, online in enumerate([8.0, 4.0, 0.0, 0.0, 11.0], start=1):
+        state = with_online(state._replace(updates=updates), online, config)
+        averages.append(state.weights.q)
+    np.testing.assert_allclose(averages, [8, 6, 4, 3, 3 + (11 - 3) / 4], rtol=1e-6)
+
+
+def test_muon_evens_out_a_large_matrix_and_leaves_the_rest_to_adam():
+    config = debug_config("fast").learner
+    gradient = np.diag(np.geomspace(1, 10, 64)).astype(np.float32)
+    gradient[0, 1] = 0.01
+    gradients = {"torso": gradient, "arm_values": gradient, "small": gradient[:8]}
+    optimiser = q_optimiser(config)
+    change, _ = quick_jit(optimiser.update)(gradients, optimiser.init(gradients), gradients)
+    steps = {name: -np.array(each) / config.learning_rate for name, each in change.items()}
+    first_step = 1 + 0.9 * 0.1 / (1 - 0.9**2)  # Of Adam with Nesterov momentum.
+    for name in ("arm_values", "small"):
+        np.testing.assert_allclose(steps[name], first_step * np.sign(gradients[name]), atol=2e-3)
+    sizes = np.linalg.svd(steps["torso"], compute_uv=False) / (config.muon_step * 0.2 * 64**0.5)
+    assert 0.6 < sizes.min() < sizes.max() < 1.25  # Four Newton-Schulz steps come this near to 1.
+    assert abs(steps["torso"][0, 1]) < 0.1
 
 
 def test_each_network_is_clipped_alone():

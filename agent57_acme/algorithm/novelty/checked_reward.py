@@ -82,7 +82,7 @@ class CheckedReward(IntrinsicReward):
 
         def act(weights: Tree, state: Tree, observation: Tree, key: jax.Array) -> None:
             step = unpack(jnp.zeros((len(jax.tree.leaves(observation)[0]), STEP_WIDTH)))
-            fields = step.first, step.previous_action, step.extrinsic_reward
+            fields = step.first, step.previous_action, step.extrinsic_reward, step.arm
             params, statistics = weights
             state = self.renew(params, statistics, state)
             self.step(params, statistics, state, Arrival(view(observation), *fields, key))

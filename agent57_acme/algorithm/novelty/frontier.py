@@ -1,7 +1,7 @@
 """The intrinsic reward of `fast`: distance from the episode so far, plus rare changes.
 
-The same episodic memory tells which actions were already taken in the present place, so that
-every arm can avoid repeating them.
+It also steers the choice of action. The episodic memory tells which actions were already taken in
+the present place, and those are avoided. After a rare change, the explorers act partly at random.
 
 Shapes: B environments, M slots of memory, D numbers in an embedding, A actions, N transitions.
 """
@@ -16,7 +16,13 @@ from dm_env import specs
 from agent57_acme.algorithm.intrinsic import Arrival, IntrinsicReward, Replayed
 from agent57_acme.algorithm.novelty.ngu import action_loss, make_classifier
 from agent57_acme.algorithm.novelty.rare_changes import EpisodeEvents, RareChanges
+from agent57_acme.algorithm.novelty.rare_effects import (
+    effect_weights,
+    initial_shares,
+    update_shares,
+)
 from agent57_acme.algorithm.novelty.rnd import make_projection
+from agent57_acme.algorithm.policy import beta_of
 from agent57_acme.config import Config
 from agent57_acme.environments.spec import Spec, is_atari_stack
 from agent57_acme.environments.steps import Metrics, Tree
@@ -57,7 +63,7 @@ class FrontierState(NamedTuple):
     embedder: Embedder  # The one that made `memory.embeddings`. It lags behind the learner's.
     memory: Memory
     events: EpisodeEvents
-    repeats: jax.Array  # [B, A]; how often each action has been taken in the present place.
+    penalty: jax.Array  # [B, A]; for the next choice of action.
 
 
 class Frontier(IntrinsicReward):
@@ -71,7 +77,7 @@ class Frontier(IntrinsicReward):
         self._spec, self._network, self._config = spec, config.network, config.intrinsic
         self._projection = make_projection(spec, config, config.intrinsic.embedding_width)
         self._classifier = make_classifier(spec, config)
-        self._changes = RareChanges(spec)
+        self._changes, self._arms = RareChanges(spec, config.network), config.arms
 
     def init(self, key: jax.Array) -> tuple[Tree, Tree]:
         embedding_key, classifier_key = jax.random.split(key)
@@ -84,6 +90,7 @@ class Frontier(IntrinsicReward):
             "inputs": initial_statistics(self._spec, self._network),
             "step_length": jnp.zeros(()),
             "events": self._changes.initial_counts(),
+            "actions": initial_shares(self._spec.action_count),
         }
         if not self._config.learn_embedding:  # Out of reach of gradients and of weight decay.
             statistics["embedding"] = params.pop("embedding")
@@ -102,7 +109,7 @@ class Frontier(IntrinsicReward):
             embedder=jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), shapes),
             memory=memory,
             events=self._changes.new_episodes(batch),
-            repeats=jnp.zeros((batch, self._spec.action_count)),
+            penalty=jnp.zeros((batch, self._spec.action_count)),
         )
 
     def step(
@@ -126,11 +133,13 @@ class Frontier(IntrinsicReward):
             "lifelong_novelty": jnp.where(first, 0, surprise),
             "new_share": 1.0 - same_place.any(axis=1),
         }
-        reward = distance + config.rare_change_weight * surprise
-        return reward, FrontierState(state.embedder, memory, events, repeats), metrics
+        weights = effect_weights(statistics["actions"], config.rare_effect_power)
+        reward = weights[arrival.previous_action] * distance + config.rare_change_weight * surprise
+        penalty = self._penalty(arrival, repeats, surprise)
+        return reward, FrontierState(state.embedder, memory, events, penalty), metrics
 
     def action_penalty(self, state: FrontierState) -> jax.Array:
-        return self._config.avoid_repeats * state.repeats
+        return state.penalty
 
     def renew(self, params: Tree, statistics: Tree, state: FrontierState) -> FrontierState:
         """Embeds the memories again, since old embeddings would make every place look new."""
@@ -153,23 +162,41 @@ class Frontier(IntrinsicReward):
         both = jax.tree.map(lambda *pair: jnp.concatenate(pair), before, after)
         start, end = jnp.split(self._embed(embedder, both), 2)
 
-        features = jnp.concatenate([start, _STEP_GAIN * (end - start)], axis=1)
-        logits = self._classifier.apply(params["classifier"], features)
-        loss, metrics = action_loss(logits, transitions)
-        lengths = transitions.valid * jnp.sqrt(jnp.sum((end - start) ** 2, axis=1) + _TINY)
-        roughness = lengths.mean() / jnp.sqrt(start.var(axis=0).sum() + _TINY)
-
         # Dividing by each sequence's chance undoes replay's taste for surprising ones.
         weight = jnp.repeat(1 / batch.probability, self._config.transitions)
         weight = transitions.valid * weight / weight.mean()
+        features = jnp.concatenate([start, _STEP_GAIN * (end - start)], axis=1)
+        logits = self._classifier.apply(params["classifier"], features)
+        loss, metrics = action_loss(logits, transitions._replace(valid=weight))
+        lengths = transitions.valid * jnp.sqrt(jnp.sum((end - start) ** 2, axis=1) + _TINY)
+        roughness = lengths.mean() / jnp.sqrt(start.var(axis=0).sum() + _TINY)
+
         rate = jnp.maximum(1 / (counts.updates + 1), _STEP_LENGTH_RATE)
         length = statistics["step_length"]
+        moved = lengths > self._config.place_radius * length
         statistics = statistics | {
             "inputs": inputs,
             "step_length": length + rate * (typical_length(lengths) - length),
             "events": self._changes.count(counts, before, after, weight),
+            "actions": update_shares(
+                statistics["actions"], transitions.action, moved, weight, counts.updates
+            ),
         }
         return loss + self._config.smoothness * roughness, (statistics, metrics)
+
+    def _penalty(
+        self,
+        arrival: Arrival,
+        repeats: jax.Array,  # [B, A]; how often each action has been taken in this place.
+        surprise: jax.Array,  # [B]
+    ) -> jax.Array:  # [B, A]
+        """Values know least where the agent has seldom been, so random choices go there."""
+        config = self._config
+        exploration = beta_of(arrival.arm, self._arms) / (self._arms.beta_max or 1)
+        avoidance = config.avoid_repeats * jnp.where(exploration > 0, 1, config.arm_0_avoidance)
+        noise = config.surprise_noise * exploration * surprise
+        random = jax.random.uniform(arrival.key, repeats.shape)
+        return avoidance[:, None] * repeats + noise[:, None] * random
 
     def _shown(self, observation: Tree) -> Tree:
         """A stack shows the last move, so an old place entered in a new way would look new."""

@@ -16,9 +16,10 @@ import jax.numpy as jnp
 import numpy as np
 from dm_env import specs
 
+from agent57_acme.config.schema import NetworkConfig
 from agent57_acme.environments.spec import Spec
 from agent57_acme.environments.steps import Tree
-from agent57_acme.networks.encoder import is_categorical
+from agent57_acme.networks.encoder import channels_last, is_byte_image, is_categorical
 from agent57_acme.networks.inputs import (
     averaging_rate,
     bounded_floats,
@@ -30,6 +31,7 @@ from agent57_acme.networks.inputs import (
 _LEVELS = 16  # Of a number that is not a category.
 _LEVELS_PER_DEVIATION = 2
 _BYTE_LEVELS = 8
+_COARSE_SIDE = 21  # An image is averaged over squares, until no side is longer than this.
 _MAX_SLOTS = 2**20  # Beyond this, some events of a feature share a slot.
 _COMMON = 100.0  # An event that happens more than once in this many steps pays nothing.
 _DECAY = 1 - 1e-5  # Of the counts, at each update. It keeps them within float32's precision.
@@ -53,11 +55,13 @@ class EpisodeEvents(NamedTuple):
 class RareChanges:
     """The layout of the table of events for one observation spec, and the functions over it."""
 
-    def __init__(self, spec: Spec) -> None:
-        self._parts = jax.tree.leaves(spec.observations)
-        self._levels = np.concatenate([_level_counts(part) for part in self._parts])
+    def __init__(self, spec: Spec, config: NetworkConfig) -> None:
+        self._parts, self._config = jax.tree.leaves(spec.observations), config
+        shown = jax.eval_shape(self._coarse, spec.blank_observation(1))
+        parts = [(part, each.shape[1:]) for part, each in zip(self._parts, shown, strict=True)]
+        self._levels = np.concatenate([_level_counts(*each) for each in parts])
         self._is_category = np.concatenate(
-            [np.full(math.prod(part.shape), is_categorical(part)) for part in self._parts]
+            [np.full(math.prod(shape), is_categorical(part)) for part, shape in parts]
         )
         self._slots = np.minimum(self._levels**2, max(_MAX_SLOTS // len(self._levels), 4))
         self._offsets = np.cumsum(self._slots) - self._slots
@@ -121,9 +125,16 @@ class RareChanges:
         )
 
     def levels(self, counts: EventCounts, observation: Tree) -> jax.Array:  # [N, ...] -> [N, F]
-        parts = zip(jax.tree.leaves(observation), self._parts, counts.moments, strict=True)
+        parts = zip(self._coarse(observation), self._parts, counts.moments, strict=True)
         levels = [_to_levels(*each).reshape(len(each[0]), -1) for each in parts]
         return jnp.concatenate(levels, axis=1)
+
+    def _coarse(self, observation: Tree) -> list[jax.Array]:
+        """Returns the parts of `observation` [N, ...], with its byte images made small."""
+        return [
+            shrink(channels_last(part, spec)) if is_byte_image(spec, self._config) else part
+            for part, spec in zip(jax.tree.leaves(observation), self._parts, strict=True)
+        ]
 
     def _events(self, before: jax.Array, after: jax.Array) -> jax.Array:  # [N, F], all three.
         """Returns the slot of each feature's event."""
@@ -146,17 +157,28 @@ class RareChanges:
         return jnp.sqrt(jnp.sum(paid * weight * jnp.maximum(interval - _COMMON, 0), axis=1))
 
 
+def shrink(images: jax.Array) -> jax.Array:  # [N, H, W, C] -> [N, H', W', C]
+    """Returns the means of squares of pixels. A remainder at the edge is dropped."""
+    height, width = images.shape[1:3]
+    side = min(math.ceil(max(height, width) / _COARSE_SIDE), height, width)
+    square = (1, side, side, 1)
+    sums = jax.lax.reduce_window(images.astype(jnp.int32), 0, jax.lax.add, square, square, "VALID")
+    return sums // side**2
+
+
 def _is_binned(spec: specs.Array) -> bool:
     """Whether its levels depend on running moments, as those of floats and plain integers do."""
     return not is_categorical(spec) and spec.dtype not in (np.uint8, np.bool_)
 
 
-def _level_counts(spec: specs.Array) -> np.ndarray:  # [features of this part]
+def _level_counts(
+    spec: specs.Array, shape: tuple[int, ...]
+) -> np.ndarray:  # [features of this part]
     if is_categorical(spec):
         count = np.asarray(spec.maximum, np.int64) - spec.minimum + 1
     else:
         count = np.int64({"uint8": _BYTE_LEVELS, "bool": 2}.get(spec.dtype.name, _LEVELS))
-    return np.broadcast_to(count, spec.shape).ravel()
+    return np.broadcast_to(count, shape).ravel()
 
 
 def _to_levels(part: jax.Array, spec: specs.Array, moments: jax.Array | None) -> jax.Array:

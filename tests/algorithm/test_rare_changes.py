@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from dm_env import specs
+
+from agent57_acme.algorithm.novelty.rare_changes import RareChanges, shrink
+from agent57_acme.config.schema import NetworkConfig
+from agent57_acme.environments.spec import Categories, Frames, Spec
+
+
+def rare_changes(observation_spec):
+    return RareChanges(Spec(observation_spec, specs.DiscreteArray(2)), NetworkConfig())
+
+
+def surprises(changes, counts, observations, firsts=(0,)):
+    episode, paid = changes.new_episodes(1), []
+    for time, observation in enumerate(observations):
+        first = np.array([time in firsts])
+        surprise, episode = changes.reward(counts, episode, np.array([observation]), first)
+        paid.append(float(surprise[0]))
+    return paid
+
+
+@pytest.fixture(scope="module")
+def switches():
+    """In 2,000 steps, switch 0 came on three times, and switch 1 on half of all steps."""
+    changes = rare_changes(Categories((2,), np.int32, 0, 1))
+    after, weight = np.array([[1, 0], [0, 0], [0, 1]]), np.float32([3, 997, 1000])
+    counts = changes.count(changes.initial_counts(), np.zeros_like(after), after, weight)
+    return changes, counts._replace(typical_surprise=1.0)
+
+
+def test_surprise_is_the_root_of_the_summed_intervals_beyond_100_steps(switches):
+    # Switch 0 comes on every 2000 / (3 + 1) steps. Neither has ever gone off.
+    paid = surprises(*switches, [[0, 0], [1, 1], [0, 0]])
+    np.testing.assert_allclose(paid, np.sqrt([0, 500 - 100, 2 * (2000 - 100)]), rtol=1e-5)
+
+
+def test_an_event_is_paid_once_in_each_episode(switches):
+    paid = surprises(*switches, [[0, 0], [1, 0]] * 3, firsts=(0, 4))
+    np.testing.assert_allclose(paid[1::2], [20, 0, 20], rtol=1e-5)
+
+
+def test_nothing_is_paid_before_anything_is_counted():
+    changes = rare_changes(Categories((2,), np.int32, 0, 1))
+    assert surprises(changes, changes.initial_counts(), [[0, 0], [1, 1]]) == [0, 0]
+
+
+def test_a_number_that_changes_at_random_is_never_surprising():
+    changes, rng = rare_changes(specs.Array((50,), np.float32)), np.random.default_rng(0)
+    before, after = rng.normal(size=(2, 2000, 50)).astype(np.float32)
+    counts = changes.count(changes.initial_counts(), before, after, np.ones(2000))
+    counts = counts._replace(typical_surprise=1.0)
+    assert not any(surprises(changes, counts, before[:5]))
+    assert all(surprises(changes, counts._replace(change_rate=np.zeros(50)), before[:5]))
+
+
+def test_an_image_is_averaged_over_squares():
+    image = np.zeros((1, 43, 42, 1), np.uint8)  # Squares of 3, and the last row is dropped.
+    image[0, 3:6, :4] = image[0, 42] = 90
+    expected = np.zeros((1, 14, 14, 1))
+    expected[0, 1, :2, 0] = 90, 30
+    np.testing.assert_array_equal(shrink(image), expected)
+
+
+def test_the_layout_of_an_image_does_not_change_its_levels():
+    image = np.random.default_rng(0).integers(256, size=(1, 40, 44, 3), dtype=np.uint8)
+    last, first = map(
+        rare_changes, (specs.Array((40, 44, 3), np.uint8), Frames((3, 40, 44), np.uint8))
+    )
+    np.testing.assert_array_equal(
+        last.levels(last.initial_counts(), image),
+        first.levels(first.initial_counts(), image.transpose(0, 3, 1, 2)),
+    )
