@@ -48,15 +48,6 @@ def cpu_cases(seconds: float) -> Iterator[Case]:
     large = {"side": 15, "max_steps": 225}
     for name, options in (("10", {}), ("15", large), ("15_inset", large | {"inset": 2})):
         yield Case(f"dithering/key_door_{name}", "dithering.goals_by_chance", (options, 10_000))
-    embeddings = {
-        "newest_frame": {},
-        "whole_stack": {"intrinsic.newest_frame": False},
-        "more_decay": {"intrinsic.learning_rate": 1e-3, "intrinsic.l2_weight": 1e-3},
-        "random": {"intrinsic.learn_embedding": False},
-    }
-    yield Case(
-        "novelty/montezuma", "novelty.separation", ("fast,laptop", embeddings, 64_000, 4000, 3)
-    )
     kills = round(6 * seconds)
     yield Case("faults/single", "faults.kill_at_random", (["--launch", "single"], kills, 0))
     emulator = ("ms_pacman", 64, machine.available_cores(), seconds, 2)

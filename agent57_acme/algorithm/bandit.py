@@ -15,7 +15,8 @@ class SlidingWindowBandit:
     Counts include episodes still being played, or all that start together would get one arm.
 
     A `relative` bandit measures payoffs as shares of their range in the window, so that their unit
-    does not matter. While all are equal it plays the last arm, which explores the most.
+    does not matter. While all are equal it plays the last arm, which explores the most. While none
+    is above zero, that arm gets every random pick, since avoiding costs is easily the best so far.
     """
 
     def __init__(
@@ -72,7 +73,8 @@ class SlidingWindowBandit:
         if unit == 0:
             return self._arms - 1
         if self._rng.random() < self._epsilon:
-            return int(self._rng.integers(self._arms))
+            has_only_costs = self._relative and payoffs.max() <= 0
+            return self._arms - 1 if has_only_costs else int(self._rng.integers(self._arms))
         choices = np.bincount(self._chosen, minlength=self._arms)
         results, means = self._window()
         if not choices.all() or not results.any():

@@ -122,7 +122,7 @@ class IntrinsicConfig(Section):
         1.5, "frontier: weight of rare changes beside distance."
     )
     rare_effect_power: NonNegative = setting(
-        1.0, "frontier: distance counts (tries of the action for each effect) ** this.", le=4
+        2.0, "frontier: distance counts (tries of the action for each effect) ** this.", le=4
     )
     surprise_noise: NonNegative = setting(
         0.7, "frontier: random penalty on the last arm after a rare change, in deviations."

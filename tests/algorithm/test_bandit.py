@@ -68,3 +68,11 @@ def test_a_relative_bandit_chooses_alike_in_any_unit():
     small, plain, large = (play(relative_bandit(), unit * payoffs) for unit in (1e-3, 1, 1e3))
     assert small == plain == large
     assert np.bincount(plain).argmax() == 1
+
+
+def test_a_relative_bandit_gives_its_random_picks_to_the_last_arm_while_there_are_only_costs():
+    def shares(payoffs):
+        return np.bincount(play(relative_bandit(), np.tile(payoffs, (3000, 1)))) / 3000
+
+    np.testing.assert_allclose(shares([0, -1, -1])[2], 0.3, atol=0.03)
+    np.testing.assert_allclose(shares([1, 0, 0])[2], 0.1, atol=0.03)

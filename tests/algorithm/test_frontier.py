@@ -26,6 +26,7 @@ SETTINGS = {
     "intrinsic.place_radius": 0.2,
     "intrinsic.rare_change_weight": 2.0,
     "intrinsic.surprise_noise": 0.5,
+    "intrinsic.rare_effect_power": 1.0,
 }
 
 
