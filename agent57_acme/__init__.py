@@ -5,7 +5,7 @@ Names load on first use, so importing the package costs nothing and needs no Ten
 
 import importlib
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _HOMES = {
     "Agent57": "acme_api.agent",
