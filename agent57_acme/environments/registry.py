@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 import gymnasium
 
 from agent57_acme.config.fields import Kind
-from agent57_acme.config.loading import load_config, preset_names, replace
+from agent57_acme.config.loading import SIZES, load_config, preset_names, replace
 from agent57_acme.config.schema import Config, EnvConfig
 from agent57_acme.environments.adapters.placement import PlacedBatches
 from agent57_acme.environments.adapters.python_batch import Make, with_seed
@@ -75,9 +75,11 @@ def for_new_run(config: Config, named: Iterable[str] = (), own_function: bool = 
             _refuse_changes(env, ["workers"], "Atari")
         return config
     changed = [key for key in _ATARI_SETTINGS if getattr(env, key) != getattr(default, key)]
-    presets = [load_config(preset).env for preset in preset_names()] if changed else []
+    pairs = [f"{name},{size}" for name in preset_names() for size in ("", *SIZES)]
     for key in changed:
-        if f"env.{key}" in named or all(getattr(p, key) != getattr(env, key) for p in presets):
+        if f"env.{key}" in named or not any(
+            getattr(load_config(pair).env, key) == getattr(env, key) for pair in pairs
+        ):
             game = env.name.startswith("gym:") and find_game(env.name.split(":")[-1])
             way_out = f"Give --env {game}" if game else "Leave it out, or use a wrapper"
             raise InputError(
