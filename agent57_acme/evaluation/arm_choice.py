@@ -1,6 +1,7 @@
 """Finds the arm that plays a given set of weights best, by playing them."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Sequence
 
@@ -21,11 +22,14 @@ class _InterruptedError(Exception):
     pass
 
 
-def choose_arm(arm_count: int, play_round: Callable[[Sequence[int]], Returns]) -> int:
+def choose_arm(
+    arm_count: int, play_round: Callable[[Sequence[int]], Returns], favourite: int = 0
+) -> int:
     """Narrows the arms down to a quarter and then to one, which must beat arm 0 in a last round.
 
     Arm 0 is the one that only exploits, so it stays unless the other leads by a standard error.
     Only the last round counts for that, since the leader of earlier ones was partly lucky.
+    The evaluator's `favourite` plays in it too, as the first rounds are too short to be sure.
     """
     challengers = list(range(1, arm_count))
     returns: Returns = {arm: [] for arm in range(arm_count)}
@@ -39,9 +43,10 @@ def choose_arm(arm_count: int, play_round: Callable[[Sequence[int]], Returns]) -
         challengers = challengers[: max(arm_count // 4 - 1, 1) if is_first_cut else 1]
     if not challengers:
         return 0
-    last = play_round([0, challengers[0]])
-    lead = np.mean(last[challengers[0]]) - np.mean(last[0])
-    return challengers[0] if lead > _standard_error(*last.values()) else 0
+    last = play_round(sorted({0, challengers[0], favourite}))
+    leader = max(last, key=lambda arm: np.mean(last[arm]))
+    lead = np.mean(last[leader]) - np.mean(last[0])
+    return leader if lead > _standard_error(last[leader], last[0]) else 0
 
 
 def race_arms(arm_count: int, play_round: Callable[[Sequence[int]], Returns]) -> int:
@@ -86,7 +91,8 @@ def compare_arms(
     size = _batch_size(config)
     rng, seed = node_seeds(config, "final_evaluation", 1, size, agent.progress.env_steps)
     wanted = np.clip(config.evaluation.final_episodes, _FEWEST_EPISODES, _MOST_EPISODES)
-    choose, each = (race_arms, 4) if config.evaluation.trials else (choose_arm, 1)
+    narrow_down = functools.partial(choose_arm, favourite=agent.progress.evaluation_arm)
+    choose, each = (race_arms, 4) if config.evaluation.trials else (narrow_down, 1)
     per_round = size * math.ceil(max(wanted, each * config.arms.count) / size)
     rounds: list[Returns] = []
 

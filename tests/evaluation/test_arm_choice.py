@@ -44,3 +44,12 @@ def test_a_race_has_no_favourite_and_plays_on_only_while_arms_are_close():
     # After 21 episodes each, a gap of half a deviation is 1.6 standard errors.
     winners = [race([0.5, 1, -9], noise=1, seed=seed)[0] for seed in range(200)]
     assert winners.count(1) > 180
+
+
+def test_the_evaluators_arm_reaches_the_last_round_though_it_began_with_bad_luck():
+    def play_round(arms):
+        best = 5 if len(arms) <= 3 else 7
+        return {arm: [float(arm == best)] * 4 for arm in arms}
+
+    assert choose_arm(32, play_round, favourite=5) == 5
+    assert choose_arm(32, play_round) == 0
