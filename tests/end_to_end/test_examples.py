@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from driving import COIN, EXAMPLES, OPTIMISED, REPOSITORY, each_launch, needs_stack
 
 PLUG_INS = (
@@ -50,6 +51,7 @@ def test_a_gymnasium_environment_trains_logs_its_info_and_deploys(shell):
 
 
 @needs_stack
+@pytest.mark.claim
 def test_the_agent_solves_catch_under_the_environment_loop(shell):
     command = shell.python(
         EXAMPLES / "environment_loop.py", "small", 20_000, **OPTIMISED

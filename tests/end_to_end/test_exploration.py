@@ -1,15 +1,20 @@
-import json
-
 import pytest
-from driving import AGENT57, OPTIMISED
+from driving import OPTIMISED
+
+# The goal is 25 moves away, and neither it nor the key is in a corner.
+TASK = ("--env", "key_door", "--launch", "single", "--set", "evaluation.share=0.2")
+ROOMS = "env.options={side=8,inset=2,max_steps=60}"
 
 
-@pytest.mark.parametrize(("algorithm", "is_solved"), [("fast", True), ("r2d2", False)])
-def test_fast_solves_a_sparse_task_that_r2d2_does_not(shell, algorithm, is_solved):
-    # The goal is 25 moves away, and neither it nor the key is in a corner.
-    task = ["--env", "key_door", "--config", f"{algorithm},small", "--steps", "36000"]
-    settings = ["env.options={side=8,inset=2,max_steps=60}", "evaluation.evaluators=0"]
-    arguments = [*task, "--launch", "single", "--run-dir", "run", "--set", *settings]
-    shell.start(AGENT57, "train", *arguments, **OPTIMISED).expect_exit(0, seconds=280)
-    score = json.loads((shell.folder / "run/summary.json").read_text())["eval_return"]
-    assert score > 0.9 if is_solved else score < 0.1
+@pytest.mark.claim
+def test_fast_solves_a_sparse_task_that_r2d2_does_not_in_as_many_steps(make_shell):
+    def summary(algorithm, steps):
+        goal = ("run.target_return=0.9", "run.target_streak=1")
+        with make_shell() as shell:
+            options = ("--config", f"{algorithm},small", "--steps", steps)
+            shell.train(*options, *TASK, ROOMS, *goal, **OPTIMISED).expect_exit(0)
+            return shell.run.summary
+
+    fast = summary("fast", 150_000)
+    assert fast["eval_return"] > 0.9
+    assert summary("r2d2", fast["env_steps"])["eval_return"] < 0.1

@@ -3,9 +3,11 @@
 import re
 import shlex
 
+import pytest
 from driving import AGENT57, OPTIMISED, REPOSITORY, Run
 
 
+@pytest.mark.claim
 def test_it_leads_to_a_policy_that_opens_the_lock(shell):
     page = (REPOSITORY / "docs/getting-started.md").read_text()
     environment, use = re.findall(r"```python\n(.*?)```", page, re.DOTALL)

@@ -114,6 +114,7 @@ def test_the_program_ends_properly_under_stock_launchpad(shell):
 
 
 @pytest.mark.timeout(1000)
+@pytest.mark.claim
 def test_the_task_of_make_run_is_learnt(shell):
     task = ("--env", "random_coin", "--config", "small", "--set", "run.target_return=0.9")
     command = shell.train(*task, "--seed", 0, "--minutes", 14, **OPTIMISED).expect_exit(

@@ -10,7 +10,7 @@ from driving import AGENT57, needs_stack
 
 COMPILE = """
 import jax
-from agent57_acme import machine
+from agent57_acme.system import machine
 
 machine.prepare_process("cpu", 1)
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -82,6 +82,7 @@ def site(make_shell):
 
 @needs_stack
 @pytest.mark.timeout(900)
+@pytest.mark.claim
 def test_three_hosts_learn_in_private_while_one_is_cut_off_and_comes_back(site):
     run, (steady, unlucky) = site.run, site.workers
     idle = unlucky.pids()

@@ -39,7 +39,7 @@ def test_dead_and_frozen_players_are_restarted_with_their_bandits(shell):
     ("node", "number", "cause"),
     [
         ("learner", signal.SIGKILL, "was killed by SIGKILL"),
-        ("learner", signal.SIGTERM, "failed"),
+        ("learner", signal.SIGTERM, "exited with status 1"),
         ("replay", signal.SIGKILL, "was killed by SIGKILL"),
         ("replay", signal.SIGSTOP, "stalled"),
     ],
@@ -106,7 +106,8 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_good_checkpoint(
 ):
     run = shell.copy_run(coin_run[0])
     wild = ("--set", "learner.learning_rate=1e38", "run.checkpoint_seconds=1000")
-    command = shell.train(*COIN, *ENDLESS, *wild, "--launch", launch).expect_exit(1)
+    command = shell.train(*COIN, *ENDLESS, *wild, "--launch", launch, "--discard-replay")
+    command.expect_exit(1)
     assert "finite" in command.stderr or "nan" in command.stderr
     assert "Traceback" not in command.stderr
     assert run.saved_progress == coin_run[0].saved_progress

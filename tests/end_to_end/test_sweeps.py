@@ -55,7 +55,8 @@ def test_runs_share_the_cores_save_on_sigterm_and_resume(shell):
         command.wait_for_update(run).wait_until((run.path / "variant.json").exists)
         written = json.loads((run.path / "variant.json").read_text())
         assert written == {"variant": "plain", "environment": label}
-    first, second = (set(p.cpu_affinity()) for p in psutil.Process(command.process.pid).children())
+    children = psutil.Process(command.process.pid).children()
+    first, second = (set(p.cpu_affinity()) for p in children if "train" in p.cmdline())
     assert len(first | second) == available_cores()
     assert first.isdisjoint(second) or available_cores() == 1
 

@@ -11,6 +11,7 @@ from driving import AGENT57, COIN, each_launch
 def test_a_terminal_gets_a_live_view_and_its_cursor_back(shell, launch):
     terminal, other_end = pty.openpty()
     command = [AGENT57, "train", *COIN, "--launch", launch, "--run-dir", shell.run.path]
+    command += ["--minutes", "60"]  # So short a run may end before its pace is known.
     environment = shell.environment | {"TERM": "xterm", "COLUMNS": "100"}
     with subprocess.Popen(command, stdout=other_end, env=environment) as process:
         os.close(other_end)

@@ -93,7 +93,7 @@ def test_whatever_goes_wrong_in_a_worker_is_explained():
 def test_a_killed_parent_takes_along_a_hung_worker_and_its_subprocess():
     script = """if True:
         import os, subprocess, time
-        from agent57_acme.environments.workers import Workers
+        from agent57_acme.environments.adapters.workers import Workers
 
         def hang():
             print(os.getppid(), os.getpid(), subprocess.Popen(["sleep", "600"]).pid, flush=True)
