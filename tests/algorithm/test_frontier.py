@@ -93,6 +93,12 @@ def test_an_action_is_penalised_for_each_time_that_it_was_taken_in_this_place(ar
     np.testing.assert_allclose(penalty, each_time * np.array([1, 0, 2]), rtol=1e-6)
 
 
+def test_arm_0_keeps_to_an_action_that_alone_is_best_however_often_it_repeats():
+    arrival, repeats = Arrival(*[None] * 4, np.array([0]), KEY), np.float32([[500, 0, 0]])
+    penalty = LINE._penalty(arrival, repeats, np.zeros(1))
+    assert penalise(np.float32([[1, 0, 0]]), penalty).argmax() == 0
+
+
 def test_a_penalty_counts_in_standard_deviations_of_the_legal_values():
     q = np.array([10, 4, -np.inf], np.float32)
     np.testing.assert_allclose(penalise(q, np.array([2.0, 0.5, 0])), [4, 2.5, -np.inf])
@@ -113,6 +119,12 @@ def test_distance_counts_more_after_an_action_that_seldom_has_an_effect():
     plain, rare = walk([0, 2, 4], actions=[0, 1], statistics={"actions": shares})[0]
     assert rare / plain == pytest.approx(10, rel=1e-4)
     assert 0.499 * plain + 0.049 * rare == pytest.approx(0.548, rel=1e-4)
+
+
+def test_noise_within_one_place_is_not_magnified_for_an_action_that_never_moves():
+    shares = ActionShares(np.float32([0.5, 0.5, 0]), np.float32([0.5, 0, 0]))
+    (reward,) = walk([0, 0.2], actions=[1], statistics={"actions": shares})[0]
+    assert reward == pytest.approx(0.1, rel=1e-4)
 
 
 def test_effects_weigh_1_before_any_is_seen_and_where_every_action_has_one():

@@ -34,6 +34,7 @@ from agent57_acme.networks.inputs import (
     update_statistics,
 )
 
+_MAX_ARM_0_PENALTY = 1.5  # One action that alone is best leads by at least 2 deviations.
 _MAX_DISTANCE = 2.0  # In typical steps.
 _MAX_SURPRISE = 30.0  # In typical surprises.
 _STEP_GAIN = 3.0  # A smooth embedding's steps are short, so the classifier sees them enlarged.
@@ -134,7 +135,10 @@ class Frontier(IntrinsicReward):
             "new_share": 1.0 - same_place.any(axis=1),
         }
         weights = effect_weights(statistics["actions"], config.rare_effect_power)
-        reward = weights[arrival.previous_action] * distance + config.rare_change_weight * surprise
+        weight = weights[arrival.previous_action]
+        # Otherwise a little noise would pay richly for an action that never does anything.
+        weight = jnp.where(same_place.any(axis=1), jnp.minimum(weight, 1), weight)
+        reward = weight * distance + config.rare_change_weight * surprise
         penalty = self._penalty(arrival, repeats, surprise)
         return reward, FrontierState(state.embedder, memory, events, penalty), metrics
 
@@ -193,10 +197,11 @@ class Frontier(IntrinsicReward):
         """Values know least where the agent has seldom been, so random choices go there."""
         config = self._config
         exploration = beta_of(arrival.arm, self._arms) / (self._arms.beta_max or 1)
-        avoidance = config.avoid_repeats * jnp.where(exploration > 0, 1, config.arm_0_avoidance)
+        avoidance = config.avoid_repeats * repeats
+        gentle = jnp.minimum(config.arm_0_avoidance * avoidance, _MAX_ARM_0_PENALTY)
         noise = config.surprise_noise * exploration * surprise
         random = jax.random.uniform(arrival.key, repeats.shape)
-        return avoidance[:, None] * repeats + noise[:, None] * random
+        return jnp.where(exploration[:, None] > 0, avoidance, gentle) + noise[:, None] * random
 
     def _shown(self, observation: Tree) -> Tree:
         """A stack shows the last move, so an old place entered in a new way would look new."""
