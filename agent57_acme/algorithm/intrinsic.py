@@ -108,6 +108,18 @@ class IntrinsicReward:
         """
         return stored
 
+    def revise_sequences(
+        self,
+        params: Tree,
+        statistics: Tree,
+        observation: Tree,  # [B, T, ...]
+        steps: Step,  # [B, T]; its intrinsic reward is what `step` gave the actor.
+    ) -> jax.Array:  # [B, T]
+        """The learner's `revise`, for a reward that needs more than one observation."""
+        flat = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), observation)
+        stored = steps.intrinsic_reward
+        return self.revise(params, statistics, flat, stored.ravel()).reshape(stored.shape)
+
     def sequence_loss(
         self, params: Tree, statistics: Tree, batch: Replayed
     ) -> tuple[jax.Array, tuple[Tree, Metrics]]:

@@ -165,15 +165,15 @@ def train_as_arm_0(sequences: Sequences, share: float) -> Sequences:
 
 def revised_rewards(networks: Networks, weights: Weights, sequences: Sequences) -> jax.Array:
     """Returns intrinsic rewards [T, B] by the present weights' lifelong novelty."""
-    scale, stored = networks.config.intrinsic.scale, unpack(sequences.packed_steps).intrinsic_reward
-    observation = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), sequences.observation)
-    revised = networks.intrinsic.revise(
+    scale = networks.config.intrinsic.scale
+    steps = jax.tree.map(jnp.transpose, unpack(sequences.packed_steps))
+    revised = networks.intrinsic.revise_sequences(
         weights.intrinsic_params,
         weights.intrinsic_statistics,
-        observation,
-        stored.T.ravel() / (scale or 1),
+        sequences.observation,
+        steps._replace(intrinsic_reward=steps.intrinsic_reward / (scale or 1)),
     )
-    return scale * revised.reshape(stored.T.shape).T
+    return scale * revised.T
 
 
 def _window(sequences: Sequences, times: slice) -> tuple[Tree, Step]:

@@ -58,7 +58,8 @@ def extrinsic_unit(scale: RewardScale, gamma: float) -> jax.Array:
 def scale_rewards(scale: RewardScale | None, steps: Step, config: Config) -> Step:
     """Returns `steps` with r_e / unit and `intrinsic.scale` × (r_i - mean) / std.
 
-    Centring makes an ordinary step worth nothing, so that ending an episode forfeits nothing.
+    Centring makes an ordinary step worth nothing, so that reaching a goal forfeits nothing. A
+    failure still forfeits the mean reward of all later steps, or an explorer would not mind dying.
     """
     if scale is None:
         return steps
@@ -66,11 +67,20 @@ def scale_rewards(scale: RewardScale | None, steps: Step, config: Config) -> Ste
     extrinsic = jnp.where(unit > 0, reward / unit, jnp.sign(reward))
     mean, deviation = scale.intrinsic_mean.value, jnp.sqrt(scale.intrinsic_variance.value)
     varies = deviation > 1e-4 * jnp.abs(mean)  # Anything less is rounding error.
-    intrinsic = jnp.where(varies & ~steps.first, (steps.intrinsic_reward - mean) / deviation, 0)
+    gamma = config.arms.intrinsic_gamma or config.arms.gamma_min
+    forfeit = _is_failure(scale, steps) * mean * gamma / (1 - gamma)
+    centred = steps.intrinsic_reward - mean - forfeit
+    intrinsic = jnp.where(varies & ~steps.first, centred / deviation, 0)
     return steps._replace(
         extrinsic_reward=jnp.clip(extrinsic, -_MAX_SCALED_REWARD, _MAX_SCALED_REWARD),
         intrinsic_reward=config.intrinsic.scale * intrinsic,
     )
+
+
+def _is_failure(scale: RewardScale, steps: Step) -> jax.Array:
+    """Whether an episode terminates with no reward. While there are only costs, ending is good."""
+    has_only_costs = (scale.cost.seen > 0) & (scale.gain.seen == 0)
+    return (steps.discount == 0) & (steps.extrinsic_reward <= 0) & ~has_only_costs
 
 
 def _include(average: Average, numbers: jax.Array, counted: jax.Array, memory: float) -> Average:

@@ -124,8 +124,8 @@ class IntrinsicConfig(Section):
     rare_effect_power: NonNegative = setting(
         2.0, "frontier: distance counts (tries of the action for each effect) ** this.", le=4
     )
-    surprise_noise: NonNegative = setting(
-        0.7, "frontier: random penalty on the last arm after a rare change, in deviations."
+    untried_bonus: NonNegative = setting(
+        4.0, "frontier: the last arm's bonus for an action never tried here, in deviations."
     )
     avoid_repeats: NonNegative = setting(
         0.5,

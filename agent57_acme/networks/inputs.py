@@ -73,9 +73,9 @@ def standardise(spec: Spec, statistics: InputStatistics, observation: Tree) -> T
     return jax.tree.unflatten(structure, parts)
 
 
-def averaging_rate(updates: jax.Array) -> jax.Array:
+def averaging_rate(updates: jax.Array, floor: float = _MIN_RATE) -> jax.Array:
     """Weighs batches equally at first, and then forgets slowly."""
-    return jnp.maximum(1 / (updates + 1), _MIN_RATE)
+    return jnp.maximum(1 / (updates + 1), floor)
 
 
 def initial_moments(shape: tuple[int, ...]) -> jax.Array:  # [2, ...]; a mean and a variance.

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 from dm_env import specs
-from helpers import debug_config, quick_jit
+from helpers import debug_config, make_steps, quick_jit
 
 from agent57_acme.algorithm.intrinsic import Arrival, Replayed, Transitions
 from agent57_acme.algorithm.novelty.frontier import Frontier, typical_length
@@ -14,6 +14,7 @@ from agent57_acme.algorithm.novelty.rare_effects import (
     initial_shares,
     update_shares,
 )
+from agent57_acme.algorithm.novelty.untried_actions import ActionCounts
 from agent57_acme.algorithm.policy import penalise
 from agent57_acme.environments.spec import Spec
 
@@ -25,7 +26,7 @@ SETTINGS = {
     "intrinsic.arm_0_avoidance": 0.1,
     "intrinsic.place_radius": 0.2,
     "intrinsic.rare_change_weight": 2.0,
-    "intrinsic.surprise_noise": 0.5,
+    "intrinsic.untried_bonus": 4.0,
     "intrinsic.rare_effect_power": 1.0,
 }
 
@@ -45,9 +46,11 @@ step_on_the_line = quick_jit(LINE.step)
 
 @functools.cache
 def weights():
-    """A typical step has length 2, and no change is rare yet."""
+    """A typical step has length 2, no change is rare and no action is untried."""
     params, statistics = quick_jit(LINE.init)(KEY)
-    return params | {"embedding": 1.0}, statistics | {"step_length": 2.0}
+    events = statistics["events"]._replace(counts=statistics["events"].counts + 1e4)
+    seasoned = {"step_length": 2.0, "events": events, "tried": statistics["tried"] + np.inf}
+    return params | {"embedding": 1.0}, statistics | seasoned
 
 
 def walk(positions, actions=None, arm=2, state=None, statistics=None):
@@ -94,8 +97,7 @@ def test_an_action_is_penalised_for_each_time_that_it_was_taken_in_this_place(ar
 
 
 def test_arm_0_keeps_to_an_action_that_alone_is_best_however_often_it_repeats():
-    arrival, repeats = Arrival(*[None] * 4, np.array([0]), KEY), np.float32([[500, 0, 0]])
-    penalty = LINE._penalty(arrival, repeats, np.zeros(1))
+    penalty = LINE._penalty(np.array([0]), np.float32([[500, 0, 0]]), np.zeros((1, 3)))
     assert penalise(np.float32([[1, 0, 0]]), penalty).argmax() == 0
 
 
@@ -104,14 +106,39 @@ def test_a_penalty_counts_in_standard_deviations_of_the_legal_values():
     np.testing.assert_allclose(penalise(q, np.array([2.0, 0.5, 0])), [4, 2.5, -np.inf])
 
 
+def test_a_rare_change_is_paid_beside_distance():
+    # An event unseen in 160,100 steps has surprise √(160,100 - 100) = 400, or 4 typical ones.
+    events = weights()[1]["events"]._replace(transitions=160_100.0, typical_surprise=100.0)
+    events = events._replace(counts=0 * events.counts)
+    assert walk([0, 2], statistics={"events": events})[0] == [pytest.approx(1 + 2 * 4)]
+
+
 @pytest.mark.parametrize(("arm", "share_of_beta"), [(0, 0), (1, 0.1), (2, 1)])
-def test_a_rare_change_is_paid_and_makes_explorers_act_at_random(arm, share_of_beta):
-    # An event unseen in 1,000 steps has surprise √(1000 - 100) = 30, or 3 typical ones.
+def test_explorers_favour_actions_that_the_run_has_seldom_tried_here(arm, share_of_beta):
+    tried = np.broadcast_to(np.float32([0, 3, 99]), weights()[1]["tried"].shape)
+    _, penalty, _ = walk([0], arm=arm, statistics={"tried": tried})
+    np.testing.assert_allclose(penalty, -4 * share_of_beta * np.array([1, 0.5, 0.1]), rtol=1e-5)
+
+
+def test_an_actions_count_is_the_least_over_the_features_that_are_not_noise():
+    counts = ActionCounts(np.array([2, 3]), action_count=2)
+    levels, action, weight = np.array([[0, 0], [1, 0], [0, 2]]), np.array([0, 1, 0]), [3, 8, 12]
+    table = counts.add(counts.initial_table(), levels, action, np.float32(weight))
+    here = np.array([[0, 0]])
+    np.testing.assert_allclose(counts.optimism(table, here, np.array([False, False])), [[0.5, 1]])
+    np.testing.assert_allclose(counts.optimism(table, here, np.array([False, True])), [[0.25, 1]])
+
+
+def test_a_replayed_reward_is_cut_to_what_its_step_could_earn_now():
     events = weights()[1]["events"]._replace(transitions=1000.0, typical_surprise=10.0)
-    rewards, penalty, _ = walk([0, 2], arm=arm, statistics={"events": events})
-    assert rewards == [pytest.approx(1 + 2 * 3)]
-    expected = 0.5 * share_of_beta * 3 * jax.random.uniform(KEY, (1, 3))[0]
-    np.testing.assert_allclose(penalty, expected, rtol=1e-5)
+    levels = LINE._changes.levels(events, np.float32([[0], [2]]))
+    common = (0 * events.counts).at[LINE._changes._events(levels[0], levels[1])].set(500)
+    statistics = weights()[1] | {"events": events._replace(counts=common)}
+    positions, steps = np.float32([[[0], [2], [0], [2]]]), make_steps((1, 4))
+    steps = steps._replace(intrinsic_reward=jax.numpy.array([[50.0, 50, 50, 1]]))
+    # The move to 2 has become common, which leaves distance. The move back still earns 2 × 3 more.
+    revised = LINE.revise_sequences(weights()[0], statistics, positions, steps)
+    np.testing.assert_allclose(revised, [[50, 2, 8, 1]], rtol=1e-5)
 
 
 def test_distance_counts_more_after_an_action_that_seldom_has_an_effect():

@@ -96,6 +96,7 @@ MISTAKES = [
     ("action_penalty", lambda self, state: state["t"], "which needs shape [4, 4]"),
     ("renew", lambda self, p, s, state: None, "but was given"),
     ("revise", lambda self, p, s, seen, stored: stored[:, None], "float32[4, 1]"),
+    ("revise_sequences", lambda self, p, s, seen, steps: steps.first[0], "as the reward"),
     ("loss", lambda self, p, s, batch: p["w"], "where 2 values belong"),
     ("loss", lambda self, p, s, batch: (p["w"], s, {}), "a tuple of 3"),
     ("loss", lambda self, p, s, batch: (batch.valid, (s, {})), "which needs a scalar"),

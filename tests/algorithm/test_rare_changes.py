@@ -22,27 +22,32 @@ def surprises(changes, counts, observations, firsts=(0,)):
 
 @pytest.fixture(scope="module")
 def switches():
-    """In 2,000 steps, switch 0 came on three times, and switch 1 on half of all steps."""
+    """In 200,000 steps, switch 0 came on 399 times, and switch 1 on half of all steps."""
     changes = rare_changes(Categories((2,), np.int32, 0, 1))
-    after, weight = np.array([[1, 0], [0, 0], [0, 1]]), np.float32([3, 997, 1000])
+    after, weight = np.array([[1, 0], [0, 0], [0, 1]]), np.float32([399, 99_601, 100_000])
     counts = changes.count(changes.initial_counts(), np.zeros_like(after), after, weight)
-    return changes, counts._replace(typical_surprise=1.0)
+    return changes, counts._replace(typical_surprise=100.0)
 
 
 def test_surprise_is_the_root_of_the_summed_intervals_beyond_100_steps(switches):
-    # Switch 0 comes on every 2000 / (3 + 1) steps. Neither has ever gone off.
+    # Switch 0 comes on every 200,000 / (399 + 1) steps. Neither has ever gone off.
     paid = surprises(*switches, [[0, 0], [1, 1], [0, 0]])
-    np.testing.assert_allclose(paid, np.sqrt([0, 500 - 100, 2 * (2000 - 100)]), rtol=1e-5)
+    np.testing.assert_allclose(paid, np.sqrt([0, 500 - 100, 2 * (200_000 - 100)]) / 100, rtol=1e-5)
 
 
 def test_an_event_is_paid_once_in_each_episode(switches):
     paid = surprises(*switches, [[0, 0], [1, 0]] * 3, firsts=(0, 4))
-    np.testing.assert_allclose(paid[1::2], [20, 0, 20], rtol=1e-5)
+    np.testing.assert_allclose(paid[1::2], [0.2, 0, 0.2], rtol=1e-5)
 
 
-def test_nothing_is_paid_before_anything_is_counted():
+def test_a_young_run_is_overpaid_so_that_the_learner_can_cut_its_rewards_to_size():
     changes = rare_changes(Categories((2,), np.int32, 0, 1))
-    assert surprises(changes, changes.initial_counts(), [[0, 0], [1, 1]]) == [0, 0]
+    counts = changes.initial_counts()
+    assert surprises(changes, counts, [[0, 0], [1, 1], [0, 0], [1, 1]]) == [30, 30, 30, 0]
+    counts = counts._replace(transitions=1000.0, typical_surprise=100.0)
+    assert surprises(changes, counts, [[0, 0], [1, 1]])[1] == pytest.approx(199_800**0.5 / 100)
+    now = changes.most_reward(counts, np.array([[[0, 0], [1, 1]]]))
+    np.testing.assert_allclose(now, [[1800**0.5 / 100]], rtol=1e-6)
 
 
 def test_a_number_that_changes_at_random_is_never_surprising():

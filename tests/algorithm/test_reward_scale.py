@@ -8,7 +8,9 @@ from agent57_acme.algorithm.reward_scale import (
     update_reward_scale,
 )
 
-CONFIG = debug_config("fast", {"intrinsic.scale": 0.5, "arms.gamma_max": 0.99})
+CONFIG = debug_config(
+    "fast", {"intrinsic.scale": 0.5, "arms.gamma_max": 0.99, "arms.intrinsic_gamma": 0.8}
+)
 
 
 def scaled(*batches):
@@ -38,6 +40,24 @@ def test_a_reward_that_the_learner_has_not_met_counts_as_its_sign():
 def test_intrinsic_rewards_are_centred_and_first_steps_are_left_out():
     steps = scaled(make_steps(3, intrinsic_reward=[99, 1, 5], first=[True, False, False]))
     np.testing.assert_allclose(steps.intrinsic_reward, [0, -0.5, 0.5], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("rewards", "discount", "forfeits"),
+    [
+        ([0, 0], 0, True),
+        ([1, -1], 0, True),
+        ([0, 1], 0, False),
+        ([0, 0], 1, False),
+        ([-1, 0], 0, False),
+    ],
+    ids=["death", "loss", "goal", "time_limit", "only_costs"],
+)
+def test_only_a_failure_forfeits_the_mean_reward_of_later_steps(rewards, discount, forfeits):
+    fields = {"extrinsic_reward": rewards, "discount": [1, discount], "last": [False, True]}
+    steps = scaled(make_steps(2, intrinsic_reward=[1, 5], **fields))
+    # The mean is 3 and the deviation 2. Later steps would have earned 3 × 0.8 / (1 - 0.8) = 12.
+    np.testing.assert_allclose(steps.intrinsic_reward, [-0.5, 0.25 * (2 - 12 * forfeits)], 1e-5)
 
 
 def test_a_constant_intrinsic_reward_is_worth_nothing():

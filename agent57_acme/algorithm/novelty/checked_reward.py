@@ -19,7 +19,7 @@ import jax.numpy as jnp
 from agent57_acme.algorithm.intrinsic import Arrival, IntrinsicReward, Replayed, choose_transitions
 from agent57_acme.config import Config
 from agent57_acme.environments.spec import Spec
-from agent57_acme.environments.steps import STEP_WIDTH, Metrics, Tree, unpack
+from agent57_acme.environments.steps import STEP_WIDTH, Metrics, Step, Tree, unpack
 from agent57_acme.errors import InputError
 from agent57_acme.networks.plug_in import (
     PLUG_IN_LOSS,
@@ -39,6 +39,7 @@ _RETURNS = {
     "action_penalty": "None, or finite penalties [B, actions]",
     "renew": "a state like the one it was given",
     "revise": "finite rewards [N]",
+    "revise_sequences": "finite rewards [B, T]",
     "sequence_loss": "(a scalar loss, (statistics like those it was given, a dict of metrics))",
 }
 _SHORT_FORMS = {"step": "reward", "sequence_loss": "loss"}
@@ -94,6 +95,8 @@ class CheckedReward(IntrinsicReward):
             batch = Replayed(shown, by_sequence, jnp.ones(shape[0]), key, transitions)
             with self.code["sequence_loss"].blamed():  # Some code runs, but has no gradient.
                 jax.grad(self.sequence_loss, has_aux=True)(*weights, batch)
+            if config.intrinsic.recompute_lifelong:
+                self.revise_sequences(*weights, shown, by_sequence)
 
         for size in (max(2, config.actor.environments), 1):  # A saved policy plays alone.
             state = jax.eval_shape(lambda size=size: self.initial_state(size, {}))
@@ -155,6 +158,14 @@ class CheckedReward(IntrinsicReward):
     ) -> jax.Array:
         code, revised = self._call("revise", params, statistics, observation, stored)
         return code.floats("the reward", revised, stored.shape)
+
+    def revise_sequences(
+        self, params: Tree, statistics: Tree, observation: Tree, steps: Step
+    ) -> jax.Array:
+        if type(self._reward).revise_sequences is IntrinsicReward.revise_sequences:
+            return super().revise_sequences(params, statistics, observation, steps)
+        code, revised = self._call("revise_sequences", params, statistics, observation, steps)
+        return code.floats("the reward", revised, steps.first.shape)
 
     def sequence_loss(
         self, params: Tree, statistics: Tree, batch: Replayed

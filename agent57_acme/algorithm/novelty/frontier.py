@@ -1,7 +1,7 @@
 """The intrinsic reward of `fast`: distance from the episode so far, plus rare changes.
 
 It also steers the choice of action. The episodic memory tells which actions were already taken in
-the present place, and those are avoided. After a rare change, the explorers act partly at random.
+the present place, and those are avoided. Explorers favour actions that the run has not yet tried.
 
 Shapes: B environments, M slots of memory, D numbers in an embedding, A actions, N transitions.
 """
@@ -22,12 +22,14 @@ from agent57_acme.algorithm.novelty.rare_effects import (
     update_shares,
 )
 from agent57_acme.algorithm.novelty.rnd import make_projection
+from agent57_acme.algorithm.novelty.untried_actions import ActionCounts
 from agent57_acme.algorithm.policy import beta_of
 from agent57_acme.config import Config
 from agent57_acme.environments.spec import Spec, is_atari_stack
-from agent57_acme.environments.steps import Metrics, Tree
+from agent57_acme.environments.steps import Metrics, Step, Tree
 from agent57_acme.networks.inputs import (
     InputStatistics,
+    averaging_rate,
     initial_statistics,
     standardise,
     subtract_background,
@@ -36,7 +38,6 @@ from agent57_acme.networks.inputs import (
 
 _MAX_ARM_0_PENALTY = 1.5  # One action that alone is best leads by at least 2 deviations.
 _MAX_DISTANCE = 2.0  # In typical steps.
-_MAX_SURPRISE = 30.0  # In typical surprises.
 _STEP_GAIN = 3.0  # A smooth embedding's steps are short, so the classifier sees them enlarged.
 _STEP_LENGTH_RATE = 0.05
 _STILL = 0.03  # A step shorter than this share of the mean one counts as standing still.
@@ -79,6 +80,7 @@ class Frontier(IntrinsicReward):
         self._projection = make_projection(spec, config, config.intrinsic.embedding_width)
         self._classifier = make_classifier(spec, config)
         self._changes, self._arms = RareChanges(spec, config.network), config.arms
+        self._tried = ActionCounts(self._changes.level_counts, spec.action_count)
 
     def init(self, key: jax.Array) -> tuple[Tree, Tree]:
         embedding_key, classifier_key = jax.random.split(key)
@@ -92,6 +94,7 @@ class Frontier(IntrinsicReward):
             "step_length": jnp.zeros(()),
             "events": self._changes.initial_counts(),
             "actions": initial_shares(self._spec.action_count),
+            "tried": self._tried.initial_table(),
         }
         if not self._config.learn_embedding:  # Out of reach of gradients and of weight decay.
             statistics["embedding"] = params.pop("embedding")
@@ -128,7 +131,6 @@ class Frontier(IntrinsicReward):
         surprise, events = self._changes.reward(
             statistics["events"], state.events, observation, first
         )
-        surprise = jnp.minimum(surprise, _MAX_SURPRISE)
         metrics = {
             "episodic_novelty": jnp.where(first, 0, distance),
             "lifelong_novelty": jnp.where(first, 0, surprise),
@@ -139,7 +141,9 @@ class Frontier(IntrinsicReward):
         # Otherwise a little noise would pay richly for an action that never does anything.
         weight = jnp.where(same_place.any(axis=1), jnp.minimum(weight, 1), weight)
         reward = weight * distance + config.rare_change_weight * surprise
-        penalty = self._penalty(arrival, repeats, surprise)
+        is_noise = self._changes.steadiness(statistics["events"]) < 1
+        optimism = self._tried.optimism(statistics["tried"], events.levels, is_noise)
+        penalty = self._penalty(arrival.arm, repeats, optimism)
         return reward, FrontierState(state.embedder, memory, events, penalty), metrics
 
     def action_penalty(self, state: FrontierState) -> jax.Array:
@@ -153,6 +157,19 @@ class Frontier(IntrinsicReward):
         )
         memory = state.memory._replace(embeddings=embeddings)
         return state._replace(embedder=embedder, memory=memory)
+
+    def revise_sequences(
+        self, params: Tree, statistics: Tree, observation: Tree, steps: Step
+    ) -> jax.Array:
+        """Cuts each reward to the most that its step could earn now.
+
+        Otherwise replay would go on drawing the explorer to changes that have become common.
+        """
+        config, stored = self._config, steps.intrinsic_reward
+        weights = effect_weights(statistics["actions"], config.rare_effect_power)
+        surprise = self._changes.most_reward(statistics["events"], self._shown(observation))
+        most = _MAX_DISTANCE * weights[steps.action[:, :-1]] + config.rare_change_weight * surprise
+        return stored.at[:, 1:].min(most)
 
     def sequence_loss(
         self, params: Tree, statistics: Tree, batch: Replayed
@@ -171,14 +188,16 @@ class Frontier(IntrinsicReward):
         weight = transitions.valid * weight / weight.mean()
         features = jnp.concatenate([start, _STEP_GAIN * (end - start)], axis=1)
         logits = self._classifier.apply(params["classifier"], features)
-        loss, metrics = action_loss(logits, transitions._replace(valid=weight))
+        loss, metrics = action_loss(logits, transitions, weight)
         lengths = transitions.valid * jnp.sqrt(jnp.sum((end - start) ** 2, axis=1) + _TINY)
         roughness = lengths.mean() / jnp.sqrt(start.var(axis=0).sum() + _TINY)
 
-        rate = jnp.maximum(1 / (counts.updates + 1), _STEP_LENGTH_RATE)
+        rate = averaging_rate(counts.updates, _STEP_LENGTH_RATE)
         length = statistics["step_length"]
         moved = lengths > self._config.place_radius * length
+        levels = self._changes.levels(counts, before)
         statistics = statistics | {
+            "tried": self._tried.add(statistics["tried"], levels, transitions.action, weight),
             "inputs": inputs,
             "step_length": length + rate * (typical_length(lengths) - length),
             "events": self._changes.count(counts, before, after, weight),
@@ -190,18 +209,16 @@ class Frontier(IntrinsicReward):
 
     def _penalty(
         self,
-        arrival: Arrival,
+        arm: jax.Array,  # [B]
         repeats: jax.Array,  # [B, A]; how often each action has been taken in this place.
-        surprise: jax.Array,  # [B]
+        optimism: jax.Array,  # [B, A]; near 1 for an action that the run has not tried here.
     ) -> jax.Array:  # [B, A]
-        """Values know least where the agent has seldom been, so random choices go there."""
         config = self._config
-        exploration = beta_of(arrival.arm, self._arms) / (self._arms.beta_max or 1)
+        exploration = beta_of(arm, self._arms)[:, None] / (self._arms.beta_max or 1)
         avoidance = config.avoid_repeats * repeats
         gentle = jnp.minimum(config.arm_0_avoidance * avoidance, _MAX_ARM_0_PENALTY)
-        noise = config.surprise_noise * exploration * surprise
-        random = jax.random.uniform(arrival.key, repeats.shape)
-        return jnp.where(exploration[:, None] > 0, avoidance, gentle) + noise[:, None] * random
+        bonus = config.untried_bonus * exploration * optimism
+        return jnp.where(exploration > 0, avoidance, gentle) - bonus
 
     def _shown(self, observation: Tree) -> Tree:
         """A stack shows the last move, so an old place entered in a new way would look new."""

@@ -91,9 +91,14 @@ def make_classifier(spec: Spec, config: Config) -> hk.Transformed:
     return hk.without_apply_rng(hk.transform(lambda x: hk.nets.MLP(widths)(x)))
 
 
-def action_loss(logits: jax.Array, transitions: Transitions) -> tuple[jax.Array, Metrics]:
-    """Returns the mean cross-entropy of `logits` [N, A] over the valid transitions."""
-    weight = transitions.valid / jnp.maximum(transitions.valid.sum(), 1)
+def action_loss(
+    logits: jax.Array,  # [N, A]
+    transitions: Transitions,
+    weight: jax.Array | int = 1,  # [N]; how many times each transition counts.
+) -> tuple[jax.Array, Metrics]:
+    """Returns the mean cross-entropy of `logits` over the valid transitions."""
+    counted = weight * transitions.valid
+    weight = counted / jnp.maximum(counted.sum(), 1)
     surprise = optax.softmax_cross_entropy_with_integer_labels(logits, transitions.action)
     loss = jnp.sum(weight * surprise)
     accuracy = jnp.sum(weight * (logits.argmax(axis=-1) == transitions.action))

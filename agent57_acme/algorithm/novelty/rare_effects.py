@@ -11,6 +11,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from agent57_acme.networks.inputs import averaging_rate
+
 _RATE = 0.005  # Of the running averages, at each update.
 _PRIOR = 1e-3  # Added to both shares, so that no weight is infinite.
 
@@ -35,7 +37,7 @@ def update_shares(
 ) -> ActionShares:
     one_hot = jax.nn.one_hot(action, len(shares.taken)) / len(action)
     batch = ActionShares(weight @ one_hot, (weight * moved) @ one_hot)
-    rate = jnp.maximum(1 / (updates + 1), _RATE)
+    rate = averaging_rate(updates, _RATE)
     return jax.tree.map(lambda old, new: old + rate * (new - old), shares, batch)
 
 
