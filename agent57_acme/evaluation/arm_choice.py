@@ -52,7 +52,8 @@ def choose_arm(
 def race_arms(arm_count: int, play_round: Callable[[Sequence[int]], Returns]) -> int:
     """Returns the arm with the highest mean, or the lowest such arm. It suits a few similar arms.
 
-    An arm plays on for as long as it is within two standard errors of the leader.
+    An arm plays on for as long as it is within two standard errors of the leader. If no arm earns
+    anything, the last is chosen, since exploring is all that the agent has learnt.
     """
     racing = list(range(arm_count))
     returns: Returns = {arm: [] for arm in racing}
@@ -65,7 +66,7 @@ def race_arms(arm_count: int, play_round: Callable[[Sequence[int]], Returns]) ->
         ]
         if len(racing) == 1 or len(returns[leader]) >= _RACE_EPISODES:
             break
-    return leader
+    return leader if any(map(any, returns.values())) else arm_count - 1
 
 
 def _is_close(ahead: list[float], behind: list[float]) -> bool:

@@ -37,7 +37,8 @@ def test_a_race_has_no_favourite_and_plays_on_only_while_arms_are_close():
     def race(means, noise, seed=0, episodes=16):
         return choose(means, noise, seed, episodes, race_arms)
 
-    assert race([0, 0, 0], noise=0) == (0, [[0, 1, 2]])
+    assert race([1, 1, 1], noise=0) == (0, [[0, 1, 2]])
+    assert race([0, 0, 0], noise=0) == (2, [[0, 1, 2]])
     assert race([0, 1, 0], noise=0.1) == (1, [[0, 1, 2]])
     assert race([1, 1, -9], noise=1)[1] == [[0, 1, 2], [0, 1], [0, 1]]
     assert len(race([1, 1, 1], noise=1, episodes=100)[1]) == 1
