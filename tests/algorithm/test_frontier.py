@@ -117,7 +117,8 @@ def test_a_rare_change_is_paid_beside_distance():
 def test_explorers_favour_actions_that_the_run_has_seldom_tried_here(arm, share_of_beta):
     tried = np.broadcast_to(np.float32([0, 3, 99]), weights()[1]["tried"].shape)
     _, penalty, _ = walk([0], arm=arm, statistics={"tried": tried})
-    np.testing.assert_allclose(penalty, -4 * share_of_beta * np.array([1, 0.5, 0.1]), rtol=1e-5)
+    bonus = 4 * np.array([1, 0.5, 0.1]) * jax.random.uniform(KEY, (1, 3), maxval=2)[0]
+    np.testing.assert_allclose(penalty, -share_of_beta * bonus, rtol=1e-5)
 
 
 def test_an_actions_count_is_the_least_over_the_features_that_are_not_noise():

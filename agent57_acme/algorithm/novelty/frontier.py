@@ -143,6 +143,8 @@ class Frontier(IntrinsicReward):
         reward = weight * distance + config.rare_change_weight * surprise
         is_noise = self._changes.steadiness(statistics["events"]) < 1
         optimism = self._tried.optimism(statistics["tried"], events.levels, is_noise)
+        # Counts lag behind play, so without chance one of two untried actions would get every try.
+        optimism *= jax.random.uniform(arrival.key, optimism.shape, maxval=2)
         penalty = self._penalty(arrival.arm, repeats, optimism)
         return reward, FrontierState(state.embedder, memory, events, penalty), metrics
 
