@@ -26,7 +26,11 @@ class Categories(specs.BoundedArray):
     """Integers that name things, and so are one-hot encoded."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Categories, super().__reduce__()[1]
+        return type(self), super().__reduce__()[1]
+
+
+class Text(Categories):
+    """The tokens of a text, as [tokens, digits]."""
 
 
 class Frames(specs.Array):

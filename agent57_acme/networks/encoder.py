@@ -12,11 +12,12 @@ import numpy as np
 from dm_env import specs
 
 from agent57_acme.config.schema import NetworkConfig
-from agent57_acme.environments.spec import Categories, Frames, height_axis
+from agent57_acme.environments.spec import Categories, Frames, Text, height_axis
 from agent57_acme.environments.steps import Tree
 from agent57_acme.networks.convolution import BlockConvolution
 
 _FEW_CHANNELS = 8
+_TEXT_WIDTH = 32
 _CELLS = hk.initializers.TruncatedNormal(0.6)  # Only a few of a cell's one-hot inputs are on.
 
 
@@ -24,14 +25,20 @@ def encode(observation: Tree, spec: Tree, config: NetworkConfig) -> jax.Array:
     """Turns [N, ...] into [N, features]. Call it inside `hk.transform`.
 
     Each image large enough for the convolutions goes through its own. All else is flattened
-    into one MLP, after the cells of any grid have gone through one layer that they share.
+    into one MLP, after the cells of any grid have gone through one layer that they share. Any
+    text is then summed up in a few numbers, and also sets the weights of that layer.
     """
     dtype = compute_dtype(config)
-    features, vectors = [], []
-    for part, part_spec in zip(jax.tree.leaves(observation), jax.tree.leaves(spec), strict=True):
-        numbers = _to_numbers(part, part_spec, config).astype(dtype)
+    pairs = zip(jax.tree.leaves(observation), jax.tree.leaves(spec), strict=True)
+    parts = [(_to_numbers(part, each, config).astype(dtype), each) for part, each in pairs]
+    texts = [x.reshape(len(x), -1) for x, each in parts if is_summarised_text(each, config)]
+    summary = _summarise(jnp.concatenate(texts, axis=-1)) if texts else None
+    features, vectors = [], [] if summary is None else [summary]
+    for numbers, part_spec in parts:
+        if is_summarised_text(part_spec, config):
+            continue
         if is_cell_grid(part_spec, config):
-            numbers = jax.nn.relu(hk.Linear(config.cell_width, w_init=_CELLS, name="cell")(numbers))
+            numbers = _embed_cells(numbers, summary, config.cell_width)
         if is_image(part_spec, config):
             features.append(_convolve(channels_last(numbers, part_spec), config))
         else:
@@ -57,7 +64,12 @@ def is_image(spec: specs.Array, config: NetworkConfig) -> bool:
 
 def is_cell_grid(spec: specs.Array, config: NetworkConfig) -> bool:
     """Whether `spec` is a grid of categories whose cells are embedded one by one."""
-    return bool(config.cell_width) and is_categorical(spec) and len(spec.shape) in (2, 3)
+    is_grid = is_categorical(spec) and len(spec.shape) in (2, 3) and not isinstance(spec, Text)
+    return bool(config.cell_width) and is_grid
+
+
+def is_summarised_text(spec: specs.Array, config: NetworkConfig) -> bool:
+    return bool(config.cell_width) and isinstance(spec, Text)
 
 
 def is_byte_image(spec: specs.Array, config: NetworkConfig) -> bool:
@@ -96,6 +108,23 @@ def parameters_follow_inputs() -> Iterator[None]:
     """Casts each parameter to the dtype that its module asks for, which is its input's."""
     with hk.custom_getter(lambda get, value, context: get(value.astype(context.original_dtype))):
         yield
+
+
+def _summarise(text: jax.Array) -> jax.Array:  # [N, X] -> [N, _TEXT_WIDTH]
+    return jnp.tanh(hk.Linear(_TEXT_WIDTH, name="text")(text))
+
+
+def _embed_cells(
+    cells: jax.Array,  # [N, H, W, C]
+    summary: jax.Array | None,  # [N, _TEXT_WIDTH]
+    width: int,
+) -> jax.Array:  # [N, H, W, width]
+    """With weights that depend on the text, one unit can mark whichever cells the text names."""
+    embedded = hk.Linear(width, w_init=_CELLS, name="cell")(cells)
+    if summary is not None:
+        weights = hk.Linear(cells.shape[-1] * width, name="text_to_cell")(summary)
+        embedded += jnp.einsum("nhwc,ncd->nhwd", cells, weights.reshape(len(cells), -1, width))
+    return jax.nn.relu(embedded)
 
 
 def _to_numbers(part: jax.Array, spec: specs.Array, config: NetworkConfig) -> jax.Array:

@@ -6,7 +6,7 @@ from typing import Any
 
 from dm_env import specs
 
-from agent57_acme.environments.spec import Categories, Frames, Spec, map_parts, parts_by_path
+from agent57_acme.environments.spec import Categories, Frames, Spec, Text, map_parts, parts_by_path
 from agent57_acme.environments.steps import Tree
 
 
@@ -56,7 +56,8 @@ def _encode(spec: Tree) -> dict[str, Any]:
         return {"num_values": spec.num_values, "dtype": spec.dtype.name}
     array = {"shape": spec.shape, "dtype": spec.dtype.name}
     if isinstance(spec, Categories):
-        return {**array, "minimum": spec.minimum.tolist(), "maximum": spec.maximum.tolist()}
+        array |= {"minimum": spec.minimum.tolist(), "maximum": spec.maximum.tolist()}
+        return {"text": array} if isinstance(spec, Text) else array
     if isinstance(spec, specs.BoundedArray):
         return {**array, "bounds": [spec.minimum.tolist(), spec.maximum.tolist()]}
     return {**array, "frames": True} if isinstance(spec, Frames) else array
@@ -69,6 +70,8 @@ def _decode(content: dict[str, Any]) -> Tree:
     if "tuple" in content:
         parts, fields = tuple(map(_decode, content["tuple"])), content.get("fields")
         return collections.namedtuple("Observation", fields)(*parts) if fields else parts
+    if "text" in content:
+        return Text(**content["text"])
     if "bounds" in content:
         return specs.BoundedArray(content["shape"], content["dtype"], *content["bounds"])
     if "frames" in content:

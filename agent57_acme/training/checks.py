@@ -13,7 +13,7 @@ from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.environments.batch import BatchFactory, probe
 from agent57_acme.environments.spec import Spec, field_name, parts_by_path
 from agent57_acme.errors import InputError
-from agent57_acme.networks.encoder import is_byte_image, is_categorical, is_image
+from agent57_acme.networks.encoder import is_byte_image, is_categorical, is_cell_grid, is_image
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.training.defaults import has_images
 from agent57_acme.training.memory import Estimate, check_memory, describe_disk
@@ -101,6 +101,8 @@ def _treatment(part: specs.Array, networks: Networks) -> str:
     route = "into the convolutions" if is_image(part, network) else "into the MLP"
     if is_byte_image(part, network):
         return f"divided by 255{', less the mean frame' * network.subtract_background}, {route}"
+    if is_cell_grid(part, network):
+        return f"each cell embedded in {network.cell_width} numbers, {route}"
     values = ["one-hot"] * is_categorical(part) + ["standardised"] * network.standardise_inputs
     unchanged = "divided by 255" if part.dtype == np.uint8 else "as it is"
     return f"{' and '.join(values) or unchanged}, {route}"

@@ -1,3 +1,6 @@
+import json
+import pickle
+
 import haiku as hk
 import jax
 import numpy as np
@@ -6,8 +9,11 @@ from dm_env import specs
 from helpers import assert_trees_close, quick_jit, random_like
 
 from agent57_acme.config.schema import NetworkConfig
+from agent57_acme.environments.adapters.text import encode_text, text_spec
+from agent57_acme.environments.spec import Categories, Spec, Text
 from agent57_acme.networks.convolution import BlockConvolution
 from agent57_acme.networks.encoder import encode
+from agent57_acme.runs.spec_file import spec_from_json, spec_to_json
 
 
 @pytest.mark.parametrize(
@@ -54,3 +60,26 @@ def test_an_atari_frame_gives_the_papers_7_by_7_by_64_features():
     frames = np.zeros((2, 84, 84, 1), np.uint8)
     params = jax.eval_shape(encoder.init, jax.random.PRNGKey(0), frames)
     assert jax.eval_shape(encoder.apply, params, None, frames).shape == (2, 7 * 7 * 64)
+
+
+def test_text_sets_the_weights_that_embed_every_cell():
+    spec = {"grid": Categories((1, 3), np.uint8, 0, 1), "text": text_spec(1)}
+    texts = np.stack([encode_text(word, 1) for word in ("zero", "one")])
+    observation = {"grid": np.uint8([[[0, 1, 1]]] * 2), "text": texts}
+    config = NetworkConfig(cell_width=1, mlp=(), precision="float32")
+    network = hk.without_apply_rng(hk.transform(lambda x: encode(x, spec, config)))
+    params = jax.tree.map(np.zeros_like, network.init(jax.random.PRNGKey(0), observation))
+    for value, text in enumerate(texts):  # Number `value` of the summary is 1 for this text only.
+        digits = np.eye(16)[text].ravel()
+        params["text"]["w"][:, value] = 100 * digits - 300 * (1 - digits)
+        params["text_to_cell"]["w"][value, value] = 1
+    marks = network.apply(params, observation)[:, -3:]
+    np.testing.assert_allclose(marks, [[1, 0, 0], [0, 1, 1]], atol=1e-6)
+
+
+def test_text_is_still_text_in_another_process_and_in_a_saved_run():
+    spec = Spec(text_spec(4), specs.DiscreteArray(2))
+    saved = spec_from_json(json.loads(json.dumps(spec_to_json(spec))))
+    for copy in (saved, pickle.loads(pickle.dumps(spec))):
+        assert type(copy.observations) is Text
+        assert copy == spec

@@ -175,4 +175,5 @@ def test_the_comparison_of_bonuses_changes_only_how_the_agent_explores():
     assert {run.config.intrinsic.reward for run in runs} == {"frontier", "e3b", "noveld", "icm"}
     first = runs[0].config.flat()
     changed = {k for run in runs for k, value in run.config.flat().items() if value != first[k]}
-    assert changed == {"run.seed", "intrinsic.reward", "intrinsic.avoid_repeats"}
+    steering = {"intrinsic.avoid_repeats", "intrinsic.untried_bonus"}
+    assert changed == {"run.seed", "intrinsic.reward", *steering}

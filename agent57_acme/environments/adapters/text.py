@@ -7,15 +7,15 @@ import zlib
 
 import numpy as np
 
-from agent57_acme.environments.spec import Categories
+from agent57_acme.environments.spec import Text
 
 # A token's id is a hash, written as three hexadecimal digits. One-hot encoded, these take 48
 # inputs where the id itself would take 4,096. The id 0 pads a short text.
 _DIGITS, _BASE = 3, 16
 
 
-def text_spec(length: int) -> Categories:
-    return Categories((length, _DIGITS), np.uint8, 0, _BASE - 1)
+def text_spec(length: int) -> Text:
+    return Text((length, _DIGITS), np.uint8, 0, _BASE - 1)
 
 
 @functools.lru_cache(maxsize=4096)  # A mission is repeated on every step of its episode.
