@@ -7,6 +7,11 @@ import pytest
 jax.config.update("jax_num_cpu_devices", 4)
 
 END_TO_END = Path(__file__).parent / "end_to_end"
+# Each of their tests starts many processes, and most wait for a failure to be noticed.
+LONG_FILES = {
+    f"test_{name}.py"
+    for name in ("acme_layouts", "builder_drivers", "other_hosts", "slurm", "supervision", "sweeps")
+}
 
 
 @pytest.hookimpl(tryfirst=True)  # Before `-m` selects by the marks.
@@ -15,4 +20,6 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if END_TO_END in item.path.parents and not item.get_closest_marker("quick"):
             item.add_marker("slow")
+            if item.path.name in LONG_FILES:
+                item.add_marker("long")
     items.sort(key=lambda item: END_TO_END not in item.path.parents)

@@ -60,6 +60,7 @@ def test_the_agent_solves_catch_under_the_environment_loop(shell):
 
 
 @needs_stack
+@pytest.mark.long
 def test_the_program_runs_as_threads_under_stock_launchpad(shell):
     script, run = REPOSITORY / "launch/stock_launchpad.py", shell.run
     settings = ("--run_dir", run.path, "--config", "debug", "--steps", 2000)

@@ -39,6 +39,7 @@ def test_summary_describes_the_finished_run(pong):
     assert {"dm-acme", "dm-reverb", "dm-launchpad", "ale-py"} < set(summary["versions"])
 
 
+@pytest.mark.long
 def test_the_limiter_holds_the_learner_to_the_replay_ratio(shell):
     settings = ("--launch", "local_mp", "--steps", 16_000, "--set", "replay.samples_per_insert=2")
     shell.train(*COIN, *settings).expect_exit(0)
@@ -103,6 +104,7 @@ def test_the_learner_trains_on_two_devices(shell):
     )
 
 
+@pytest.mark.long
 def test_the_program_ends_properly_under_stock_launchpad(shell):
     script, run = REPOSITORY / "launch/stock_launchpad.py", shell.run
     command = shell.python(script, "--run_dir", run.path, "--config", "debug", "--steps", 2000)

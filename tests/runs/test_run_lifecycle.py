@@ -475,7 +475,7 @@ def test_a_loaded_policy_acts_on_a_batch_as_on_each_environment(run):
 
 
 def test_the_final_arm_is_saved_and_a_checkpoint_that_was_not_played_has_none(run, monkeypatch):
-    monkeypatch.setattr(arm_choice, "choose_arm", lambda count, play_round: 2)
+    monkeypatch.setattr(arm_choice, "choose_arm", lambda count, play_round, favourite: 2)
     a57.train(run_dir=run, steps=320)
     assert run.summary["evaluation"]["arm"] == a57.load_policy(run).arm == 2
     assert "arm_comparison" not in evaluate(EvaluationRequest(run.path, 4))
