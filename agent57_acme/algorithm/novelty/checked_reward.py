@@ -96,7 +96,8 @@ class CheckedReward(IntrinsicReward):
             with self.code["sequence_loss"].blamed():  # Some code runs, but has no gradient.
                 jax.grad(self.sequence_loss, has_aux=True)(*weights, batch)
             if config.intrinsic.recompute_lifelong:
-                self.revise_sequences(*weights, shown, by_sequence)
+                params, statistics = weights
+                self.revise_sequences(params, statistics, shown, by_sequence)
 
         for size in (max(2, config.actor.environments), 1):  # A saved policy plays alone.
             state = jax.eval_shape(lambda size=size: self.initial_state(size, {}))
