@@ -37,8 +37,10 @@ def test_runs_go_seed_by_seed_to_their_own_folders(expand, tmp_path):
 
 
 def test_a_variants_presets_come_before_the_shared_ones(expand):
-    (run,) = expand(presets='"small"', settings="{run.steps = 1e3}", variants="{a.presets = 'ngu'}")
-    assert run.config == load_config("ngu,small", {"run.steps": 1000, "env.name": "random_coin"})
+    settings = "{run.steps = 1e3, run.launch = 'single'}"  # The default launch depends on Python.
+    (run,) = expand(presets='"small"', settings=settings, variants="{a.presets = 'ngu'}")
+    expected = {"run.steps": 1000, "run.launch": "single", "env.name": "random_coin"}
+    assert run.config == load_config("ngu,small", expected)
     assert run.config.replay.block_length == 8  # ngu alone has 40.
 
 
