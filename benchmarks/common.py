@@ -11,7 +11,7 @@ from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.config import load_config
 from agent57_acme.environments.registry import batch_factory
 from agent57_acme.environments.steps import STEP_WIDTH, Sequences, columns
-from agent57_acme.training.start import launch_type
+from agent57_acme.training.plan import make_plan
 
 Results = dict[str, Any]
 
@@ -37,7 +37,7 @@ def measure(
 
 def networks_for(environment: str, presets: str, overrides: dict[str, Any]) -> Networks:
     config = load_config(presets, {"env.name": environment, **overrides})
-    config = launch_type(config).make_plan(config).config
+    config = make_plan(config).config
     return Networks(batch_factory(config.env)(1, 0, 1).spec, config)
 
 

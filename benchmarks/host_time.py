@@ -14,7 +14,7 @@ from agent57_acme.agent.builder import Builder
 from agent57_acme.config import load_config
 from agent57_acme.environments.spec import Spec
 from agent57_acme.runs.directory import RunDirectory
-from agent57_acme.training.single import make_plan
+from agent57_acme.training.plan import make_plan
 from agent57_acme.training.single_process import SingleProcessRun
 from benchmarks.common import Results
 

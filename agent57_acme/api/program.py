@@ -15,7 +15,7 @@ from agent57_acme.system import sockets
 from agent57_acme.training.checks import check_run
 from agent57_acme.training.launchpad.job import Job
 from agent57_acme.training.launchpad.program import build_program
-from agent57_acme.training.local_mp import estimate_memory, make_plan
+from agent57_acme.training.plan import make_plan
 from agent57_acme.training.request import Request, check_budget, continued_settings
 
 if TYPE_CHECKING:  # `training.launchpad` must prepare this process before it is imported.
@@ -59,7 +59,7 @@ def _start_job(
     make_batch = batch_factory(replace(config, {"env.name": label}).env, make_environment)
     directory.check(config)
     check_budget(request, directory, config)
-    plan, spec, lines = check_run(make_plan(config), make_batch, directory, estimate_memory)
+    plan, spec, lines = check_run(make_plan(config), directory, make_batch)
     spec = directory.claim(plan.config, spec, origin)
     if directory.checkpoints.exists():
         lines.append(f"Resuming at {directory.checkpoints.load_progress().env_steps:,} steps.")

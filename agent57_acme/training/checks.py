@@ -1,24 +1,31 @@
 """Checks a run before anything is written, and says what it will need."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import numpy as np
 from dm_env import specs
 
+from agent57_acme import compat
 from agent57_acme.agent.builder import Builder, load_builder
 from agent57_acme.agent.checked_loss import try_out_loss
 from agent57_acme.algorithm.agent_networks import Networks
-from agent57_acme.environments.batch import BatchFactory, probe
+from agent57_acme.config import Config
+from agent57_acme.environments.batch import BatchFactory
 from agent57_acme.environments.spec import Spec, field_name, parts_by_path
 from agent57_acme.errors import InputError
 from agent57_acme.networks.encoder import is_byte_image, is_categorical, is_cell_grid, is_image
 from agent57_acme.runs.directory import RunDirectory
+from agent57_acme.system import machine
+from agent57_acme.system.children import call_in_child
+from agent57_acme.system.descendants import ending_with_this_process
+from agent57_acme.training.cluster.file import Cluster
+from agent57_acme.training.cluster.host_checks import check_hosts
 from agent57_acme.training.defaults import has_images
-from agent57_acme.training.memory import Estimate, check_memory, describe_disk
+from agent57_acme.training.memory import check_memory, describe_disk, estimate_memory
 from agent57_acme.training.monitoring.weights_and_biases import check_wandb
-from agent57_acme.training.plan import Plan
+from agent57_acme.training.plan import Plan, make_plan
+from agent57_acme.training.stalls import probe_watched
 
 _SLOW_WARM_UP_STEPS = 100_000
 _FOR_ACME_LOOPS = ("make_actor", "make_adder")  # Methods of `Agent57Builder`.
@@ -31,11 +38,32 @@ class CheckedRun(NamedTuple):
     lines: list[str]  # To show at start-up.
 
 
+def check_launch(config: Config, directory: RunDirectory, cluster: Cluster | None) -> CheckedRun:
+    """Checks the run on every host. Under local_mp this process stays off JAX, so it can fork."""
+    is_single, elsewhere = config.run.launch == "single", []
+    if cluster and is_single:
+        raise InputError("--cluster needs --launch local_mp, since 'single' is one process.")
+    if cluster:
+        config = cluster.apply(config)
+        elsewhere = [name for nodes in cluster.nodes() for name in nodes]
+
+    def check_here(device: str) -> CheckedRun:
+        machine.prepare_process(device, machine.available_cores())
+        return check_run(make_plan(config, elsewhere), directory)
+
+    if is_single:
+        with ending_with_this_process():
+            return check_here(config.learner.device)
+    compat.require_stack()
+    run = call_in_child(check_here, "cpu")
+    if cluster:
+        resuming = directory.checkpoints.exists()
+        run.lines.extend(check_hosts(cluster, run.plan.config, run.spec, resuming))
+    return run
+
+
 def check_run(
-    plan: Plan,
-    make_batch: BatchFactory,
-    directory: RunDirectory,
-    estimate_memory: Callable[[Plan, Networks], Estimate],
+    plan: Plan, directory: RunDirectory, make_batch: BatchFactory | None = None
 ) -> CheckedRun:
     """Raises `InputError` if the environment or a plug-in fails, or if memory is short."""
     config, place = plan.config, "GPU" if plan.learner_on_gpu else "CPU"
@@ -45,7 +73,7 @@ def check_run(
             "learner.device is 'cpu', but JAX already uses a GPU in this process. Set "
             "JAX_PLATFORMS=cpu before Python starts."
         )
-    spec, notes = probe(make_batch)
+    spec, notes = probe_watched(config, make_batch)
     builder = load_builder(config)
     networks = builder.make_networks(spec)
     if builder.overrides("loss"):
@@ -63,8 +91,7 @@ def check_run(
         size = "laptop" if has_images(networks.spec, config) else "small"
         lines.append(
             f"These sizes are meant for a GPU: the first update comes after {warm_up:,} steps, and "
-            f"a CPU may need hours to make progress. Add the '{size}' preset to "
-            "--config."
+            f"a CPU may need hours to make progress. Add the '{size}' preset to --config."
         )
     lines.append(describe_disk(networks, directory))
     return CheckedRun(plan, networks.spec, lines)

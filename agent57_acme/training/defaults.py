@@ -7,14 +7,12 @@ import jax
 
 from agent57_acme.config import Config
 from agent57_acme.config.loading import ordered_sources, split_sources
-from agent57_acme.environments.batch import probe_spec
-from agent57_acme.environments.registry import deferred_batch_factory
 from agent57_acme.environments.spec import Spec
 from agent57_acme.networks.encoder import is_image
 from agent57_acme.runs import formats
 from agent57_acme.runs.record import is_run, read_record
 from agent57_acme.system import machine
-from agent57_acme.training.stalls import Watchdog, watched
+from agent57_acme.training.stalls import probe_watched
 
 ALGORITHM = "fast"
 
@@ -25,9 +23,7 @@ def has_images(spec: Spec, config: Config) -> bool:
 
 def pick_size(config: Config) -> tuple[str, str]:
     """Makes the environment. Returns a size preset, or "" for the full size, and the reason."""
-    with Watchdog(config) as watchdog:
-        spec = probe_spec(watched(deferred_batch_factory(config.env), watchdog.call))
-    if not has_images(spec, config):
+    if not has_images(probe_watched(config).spec, config):
         return "small", "the observation holds no large image"
     if config.learner.device != "cpu" and machine.count_gpus_elsewhere():
         return "", "there are images and a GPU"

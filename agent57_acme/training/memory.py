@@ -23,6 +23,8 @@ from agent57_acme.training.plan import Plan
 _GB = 1e9
 _WEIGHTS_IN_A_CHECKPOINT = 4  # Online, target and Adam's two moments.
 _PROCESS_BYTES = 0.45 * _GB  # Libraries and compiled code.
+_FIXED_PROCESSES = 4  # Under local_mp: the launcher, replay, the coordinator and the learner.
+_REVERB_ITEM_BYTES = 2500
 
 
 class ReplayTooLargeError(InputError):
@@ -45,17 +47,18 @@ class Estimate(NamedTuple):
     rest: float
 
 
-def on_host(plan: Plan, networks: Networks, per_block: float, processes: int) -> Estimate:
-    learner = 0 if plan.learner_on_gpu else _learner_bytes(networks)
-    rest = processes * _PROCESS_BYTES + _actor_bytes(plan, networks) + learner
+def estimate_memory(plan: Plan, networks: Networks) -> Estimate:
+    actors, learner = _actor_bytes(plan, networks), _learner_bytes(networks)
+    if plan.config.run.launch == "single":
+        per_block, processes = float(count_bytes(block_shapes(networks))), 1
+        if plan.learner_on_gpu:  # Then replay and the actors are on the GPU too.
+            available = jax.local_devices()[0].memory_stats()["bytes_limit"]
+            return Estimate("GPU memory", available, per_block, learner + actors)
+    else:
+        per_block = compressed_block_bytes(networks) + _REVERB_ITEM_BYTES
+        processes = _FIXED_PROCESSES + plan.actors_here + plan.evaluators_here
+    rest = processes * _PROCESS_BYTES + actors + (0 if plan.learner_on_gpu else learner)
     return Estimate("memory", machine.available_memory(), per_block, rest)
-
-
-def on_gpu(plan: Plan, networks: Networks, per_block: float) -> Estimate:
-    """For replay, the learner and the actors all on this process's GPU."""
-    available = jax.local_devices()[0].memory_stats()["bytes_limit"]
-    rest = _learner_bytes(networks) + _actor_bytes(plan, networks)
-    return Estimate("GPU memory", available, per_block, rest)
 
 
 def check_memory(config: Config, estimate: Estimate) -> str:

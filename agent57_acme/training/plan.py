@@ -1,8 +1,9 @@
-"""How a run is fitted to this machine. Its launch type makes the choices."""
+"""How a run is fitted to this machine: its devices, and how many actors it has."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Sequence
 
+from agent57_acme.agent.reports import is_actor
 from agent57_acme.config import Config
 from agent57_acme.config.loading import replace
 from agent57_acme.errors import InputError
@@ -18,21 +19,35 @@ class Plan:
     evaluators_here: int
 
 
-def with_actor_defaults(config: Config, actors: int, acting_on_gpu: bool) -> Config:
-    """Fills in `actor.count` and `actor.environments` where they are left at 0."""
+def make_plan(config: Config, elsewhere: Sequence[str] = ()) -> Plan:
+    """`elsewhere` names the nodes that run on other hosts."""
+    learner_on_gpu, cores = _learner_gets_gpu(config), machine.available_cores()
+    acting_on_gpu = config.actor.device == "gpu"
+    if config.run.launch == "single":
+        acting_on_gpu = learner_on_gpu
+        actors = 2 if acting_on_gpu else 1  # One batch emulates while the other is on the GPU.
+    elif acting_on_gpu:
+        actors = min(cores // 4, 4)
+    elif learner_on_gpu:
+        actors = cores - 3
+    else:
+        actors = cores // 2
     counts = {
-        "actor.count": config.actor.count or actors,
+        "actor.count": config.actor.count or max(actors, 1),
         "actor.environments": config.actor.environments or (64 if acting_on_gpu else 16),
     }
-    return replace(config, counts)
+    config, actors_elsewhere = replace(config, counts), sum(map(is_actor, elsewhere))
+    actors_here = config.actor.count - actors_elsewhere
+    evaluators_here = config.evaluation.evaluators - (len(elsewhere) - actors_elsewhere)
+    return Plan(config, learner_on_gpu, cores, actors_here, evaluators_here)
 
 
-def learner_gets_gpu(config: Config, count_gpus: Callable[[], int]) -> bool:
+def _learner_gets_gpu(config: Config) -> bool:
     """Raises if the settings ask for GPUs that are not there."""
     devices = {"learner.device": config.learner.device, "actor.device": config.actor.device}
     if set(devices.values()) == {"cpu"}:
         return False
-    gpus = count_gpus()
+    gpus = machine.count_gpus() if config.run.launch == "single" else machine.count_gpus_elsewhere()
     for setting, device in devices.items():
         if device == "gpu":
             machine.require_gpu(setting, gpus)

@@ -18,7 +18,8 @@ import dm_env
 import numpy as np
 
 from agent57_acme.config import Config
-from agent57_acme.environments.batch import BatchFactory, EnvironmentBatch
+from agent57_acme.environments.batch import BatchFactory, EnvironmentBatch, Probe, probe
+from agent57_acme.environments.registry import deferred_batch_factory
 from agent57_acme.errors import RunFailure
 from agent57_acme.system import gil_alarm
 
@@ -262,7 +263,7 @@ def _ignore_signals_of_forks() -> None:
     os.register_at_fork(after_in_child=functools.partial(signal.set_wakeup_fd, -1))
 
 
-def call_watched(config: Config, function: Callable[..., Any], *arguments: object) -> Any:
-    """For a function that makes and tries one environment before a run starts."""
+def probe_watched(config: Config, make_batch: BatchFactory | None = None) -> Probe:
+    """Tries the environment before a run starts. By default it is the one that `env.name` names."""
     with Watchdog(config) as watchdog:
-        return watchdog.call("construction", 1, function, *arguments)
+        return probe(watched(make_batch or deferred_batch_factory(config.env), watchdog.call))

@@ -5,27 +5,31 @@ import dataclasses
 import signal
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from types import ModuleType
 from typing import Any, NamedTuple
 
 from agent57_acme import compat
+from agent57_acme.agent.builder import load_builder
 from agent57_acme.config import Config, load_config
 from agent57_acme.config.loading import replace
 from agent57_acme.config.unused import describe_unused
 from agent57_acme.environments.atari.games import is_atari
-from agent57_acme.environments.registry import for_new_run, with_canonical_name
+from agent57_acme.environments.registry import batch_factory, for_new_run, with_canonical_name
+from agent57_acme.environments.spec import Spec
 from agent57_acme.errors import InputError, RunFailure
 from agent57_acme.runs.directory import EndCallback, RowCallback, RunDirectory
 from agent57_acme.runs.record import SETTINGS, Origin
 from agent57_acme.system.children import call_in_child
+from agent57_acme.system.descendants import ending_with_this_process
 from agent57_acme.system.signals import noting_signals
 from agent57_acme.system.terminal import forget_warnings, say
-from agent57_acme.training import defaults, local_mp, single
-from agent57_acme.training.checks import CheckedRun
+from agent57_acme.training import defaults
+from agent57_acme.training.checks import CheckedRun, check_launch
 from agent57_acme.training.cluster.file import Cluster
 from agent57_acme.training.memory import ReplayTooLargeError
 from agent57_acme.training.monitoring.weights_and_biases import finish_wandb
+from agent57_acme.training.plan import Plan
 from agent57_acme.training.request import Request, check_budget, continued_settings, limits_reached
+from agent57_acme.training.single_process import SingleProcessRun
 from agent57_acme.training.warm_start import warm_start
 
 Caller = Callable[..., Any]  # Calls its first argument with the others, here or in a child.
@@ -71,7 +75,7 @@ def train(
     check_budget(request, directory, settled.config)
 
     settled.remarks.extend(describe_unused(settled.config, request.overrides))
-    plan, spec, lines = _check_launch(settled, directory, cluster)
+    plan, spec, lines = _check_with_fitting_replay(settled, directory, cluster)
     first = None
     if settled.origin.init_from and not resuming:
         source = RunDirectory(settled.origin.init_from)
@@ -90,7 +94,7 @@ def train(
                 steps = directory.checkpoints.load_progress().env_steps
                 lines.append(f"Resuming at {steps:,} steps.")
             say("\n".join(settled.remarks + lines))
-            launch_type(plan.config).start(plan, spec, directory, cluster, lambda: bool(signals))
+            _launch(plan, spec, directory, cluster, lambda: bool(signals))
         except Exception as error:
             _record_failure(directory, error)
             raise
@@ -104,11 +108,6 @@ def train(
 
 def call_here(function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*arguments)
-
-
-def launch_type(config: Config) -> ModuleType:
-    """Returns the module whose `make_plan`, `check` and `start` serve `run.launch`."""
-    return single if config.run.launch == "single" else local_mp
 
 
 def finished_notice(directory: RunDirectory, config: Config) -> str | None:
@@ -227,18 +226,34 @@ def _describe_return(directory: RunDirectory, checkpoint: str) -> str:
     return f"Going back to checkpoint {int(checkpoint)}, which was saved after {steps:,} steps."
 
 
-def _check_launch(
+def _check_with_fitting_replay(
     settled: _Settled, directory: RunDirectory, cluster: Cluster | None
 ) -> CheckedRun:
-    launch = launch_type(settled.config)
     try:
-        return launch.check(settled.config, directory, cluster)
+        return check_launch(settled.config, directory, cluster)
     except ReplayTooLargeError as error:
         if not settled.size_is_picked:
             raise
         settled.remarks.append(f"Picked replay.capacity = {error.capacity:,}, to fit the memory.")
         smaller = replace(settled.config, {"replay.capacity": error.capacity})
-    return launch.check(smaller, directory, cluster)
+    return check_launch(smaller, directory, cluster)
+
+
+def _launch(
+    plan: Plan,
+    spec: Spec,
+    directory: RunDirectory,
+    cluster: Cluster | None,
+    signalled: Callable[[], bool],
+) -> None:
+    if plan.config.run.launch == "single":
+        with ending_with_this_process():
+            builder, make_batch = load_builder(plan.config), batch_factory(plan.config.env)
+            SingleProcessRun(plan, builder, spec, make_batch, directory, signalled).run()
+    else:  # The Acme stack is imported only now, so that bad input is refused without that wait.
+        from agent57_acme.training.launchpad.launcher import launch
+
+        launch(plan, spec, directory, cluster, signalled)
 
 
 def _record_failure(directory: RunDirectory, error: Exception) -> None:

@@ -6,10 +6,10 @@ from agent57_acme.config import load_config
 from agent57_acme.errors import InputError
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.system import machine
-from agent57_acme.training import local_mp, single
+from agent57_acme.training.checks import check_launch
 from agent57_acme.training.cluster.file import Cluster, Host
 from agent57_acme.training.memory import Estimate, check_memory
-from agent57_acme.training.start import launch_type
+from agent57_acme.training.plan import make_plan
 
 
 @pytest.mark.parametrize(
@@ -34,20 +34,20 @@ def test_actors_follow_the_machine(
     for counter in ("count_gpus", "count_gpus_elsewhere"):
         monkeypatch.setattr(machine, counter, lambda: gpus)
     config = load_config("", {"run.launch": launch, **settings})
-    actor = launch_type(config).make_plan(config).config.actor
+    actor = make_plan(config).config.actor
     assert (actor.count, actor.environments) == (actors, environments)
 
 
 def test_nodes_on_other_hosts_are_not_counted_here():
     config = load_config("", {"actor.count": 5, "learner.device": "cpu"})
-    plan = local_mp.make_plan(config, elsewhere=["actor_3", "actor_4", "evaluator_0"])
+    plan = make_plan(config, elsewhere=["actor_3", "actor_4", "evaluator_0"])
     assert (plan.actors_here, plan.evaluators_here) == (3, 0)
 
 
 def test_one_process_refuses_a_cluster(tmp_path):
     cluster = Cluster(hosts=[Host(name="other", actors=1)])
     with pytest.raises(InputError, match="--cluster needs --launch local_mp"):
-        single.check(load_config("", {"run.launch": "single"}), RunDirectory(tmp_path), cluster)
+        check_launch(load_config("", {"run.launch": "single"}), RunDirectory(tmp_path), cluster)
 
 
 def test_the_capacity_offered_leaves_room_for_the_rest():

@@ -15,7 +15,6 @@ from agent57_acme import compat
 from agent57_acme.agent.builder import make_networks
 from agent57_acme.agent.reports import is_actor
 from agent57_acme.config import Config, load_config
-from agent57_acme.environments.batch import probe_spec
 from agent57_acme.environments.registry import deferred_batch_factory
 from agent57_acme.environments.spec import Spec
 from agent57_acme.errors import InputError, RunFailure
@@ -26,7 +25,7 @@ from agent57_acme.system.children import call_in_child
 from agent57_acme.system.descendants import ending_with_this_process
 from agent57_acme.training.cluster.json_pipe import SILENCE_SECONDS, JsonPipe, identity
 from agent57_acme.training.plan import Plan
-from agent57_acme.training.stalls import call_watched, ticks
+from agent57_acme.training.stalls import probe_watched, ticks
 
 _POLL_SECONDS = 0.05
 
@@ -84,8 +83,7 @@ def _check_here(config: Config, expected: Spec) -> Spec:
     machine.prepare_process(config.actor.device, 1)
     if config.actor.device == "gpu":
         machine.require_gpu("actor.device", machine.count_gpus())
-    found = call_watched(config, probe_spec, deferred_batch_factory(config.env))
-    if not (spec := continued_spec(expected, found)):
+    if not (spec := continued_spec(expected, probe_watched(config).spec)):
         raise InputError("its environment has other observations or actions.")
     make_networks(spec, config).weight_shapes()
     return spec

@@ -39,6 +39,7 @@ class SshHost:
         self._failure, self._failed_at = "", -math.inf
 
     def recent_failure(self) -> str | None:
+        """Says why the host has lately given up on one of its nodes, if it has."""
         return self._failure if time.monotonic() - self._failed_at < self._memory_seconds else None
 
     def tick(self, elapsed: float, stopping: bool) -> None:

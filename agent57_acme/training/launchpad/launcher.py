@@ -4,10 +4,18 @@ Stock `local_mp` misses a dead node, exits 0 on Ctrl-C and leaves nodes behind w
 """
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
 
+from agent57_acme import compat
 from agent57_acme.agent.reports import is_actor
+from agent57_acme.environments.registry import deferred_batch_factory
+from agent57_acme.environments.spec import Spec
 from agent57_acme.errors import RunFailure
+from agent57_acme.runs.directory import RunDirectory
+from agent57_acme.system import sockets
+from agent57_acme.system.descendants import ending_with_this_process
+from agent57_acme.training.cluster.connection import LocalEnd
+from agent57_acme.training.cluster.file import Cluster
+from agent57_acme.training.cluster.ssh import SshHost
 from agent57_acme.training.ending import announce
 from agent57_acme.training.launchpad.job import Job
 from agent57_acme.training.launchpad.program import bind, build_program
@@ -20,23 +28,30 @@ _SAVE_SECONDS = 120.0  # A CPU may be in the middle of a long update.
 _STALL_SECONDS = 4.0
 
 
-class OtherHost(Protocol):
-    nodes: list[str]
-
-    def recent_failure(self) -> str | None:
-        """Says why the host has lately given up on one of its nodes, if it has."""
-
-    def tick(self, elapsed: float, stopping: bool) -> None: ...
-
-    def close(self) -> None: ...
-
-
-def launch(job: Job, hosts: Sequence[OtherHost], signalled: Callable[[], bool]) -> None:
+def launch(
+    plan: Plan,
+    spec: Spec,
+    directory: RunDirectory,
+    cluster: Cluster | None,
+    signalled: Callable[[], bool],
+) -> None:
     """Runs until the coordinator ends, and leaves no process. Tells it to stop once `signalled`.
 
     Raises:
         RunFailure, InputError: if a node fails for good. The learner first gets to save.
     """
+    with sockets.private_folder() as folder, ending_with_this_process(folder):
+        address, interface, hosts = sockets.address_in(folder), "", []
+        if cluster:
+            address, interface = cluster.replay_address(folder), cluster.interface
+            compat.exempt_from_proxy(address)
+            here, numbers = LocalEnd(address, folder), range(len(cluster.hosts))
+            hosts = [SshHost(cluster, n, plan.config, spec, here, directory) for n in numbers]
+        make_batch = deferred_batch_factory(plan.config.env)
+        _run(Job(plan, spec, make_batch, directory, address, interface), hosts, signalled)
+
+
+def _run(job: Job, hosts: Sequence[SshHost], signalled: Callable[[], bool]) -> None:
     elsewhere = {name for host in hosts for name in host.nodes}
     nodes = bind(build_program(job))
     here = {name: node for name, node in nodes.items() if name not in elsewhere}
@@ -60,10 +75,7 @@ def launch(job: Job, hosts: Sequence[OtherHost], signalled: Callable[[], bool]) 
 
 
 def _supervise(
-    supervisor: Supervisor,
-    hosts: Sequence[OtherHost],
-    plan: Plan,
-    signalled: Callable[[], bool],
+    supervisor: Supervisor, hosts: Sequence[SshHost], plan: Plan, signalled: Callable[[], bool]
 ) -> None:
     stopping = False
     for elapsed in ticks():
