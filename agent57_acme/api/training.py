@@ -18,7 +18,7 @@ from agent57_acme.runs.directory import RowCallback, RunDirectory
 from agent57_acme.runs.files import read_rows
 from agent57_acme.runs.policy import load_policy
 from agent57_acme.system.importing import under_its_name
-from agent57_acme.training import start
+from agent57_acme.training import defaults, start
 from agent57_acme.training.request import Request
 
 
@@ -124,7 +124,7 @@ def train(
         if isinstance(config, Config):
             request = request.with_config(config)
         if run_dir is None:
-            unused = _unused(start.default_directory(request))
+            unused = _unused(defaults.default_directory(request))
             request = dataclasses.replace(request, run_dir=unused)
         outcome = start.train(request, write_run_report, on_row=callback, call=start.call_here)
     if outcome.signal:

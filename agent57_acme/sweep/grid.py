@@ -15,8 +15,8 @@ from agent57_acme.environments.atari.games import find_game, published_scores
 from agent57_acme.environments.registry import for_new_run
 from agent57_acme.errors import InputError
 from agent57_acme.sweep.file import Environment, Sweep, Variant
+from agent57_acme.training.defaults import pick_launch
 from agent57_acme.training.request import Request
-from agent57_acme.training.start import pick_launch
 
 MAX_RUNS = 20_000
 _ALL_GAMES = "atari57"

@@ -3,11 +3,9 @@
 import contextlib
 import dataclasses
 import signal
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from agent57_acme import compat
 from agent57_acme.agent.builder import load_builder
 from agent57_acme.config import Config, load_config
 from agent57_acme.config.loading import replace
@@ -62,7 +60,7 @@ def train(
             forks, which only a process that has not used JAX yet can do.
     """
     forget_warnings()
-    directory = RunDirectory(request.run_dir or default_directory(request), on_row, on_end)
+    directory = RunDirectory(request.run_dir or defaults.default_directory(request), on_row, on_end)
     settled = _settle(request, directory, cluster, call)
     directory.check(settled.config, request.discard_replay)
     resuming = directory.checkpoints.exists()
@@ -120,18 +118,6 @@ def finished_notice(directory: RunDirectory, config: Config) -> str | None:
     return notice + " Steps count from the start of the run." * ("--steps" in obstacles)
 
 
-def default_directory(request: Request) -> Path:
-    named = request.named
-    identity = {name: value for name, value in named.items() if name in ("env.name", "run.seed")}
-    source = RunDirectory(request.init_from) if request.init_from else None
-    if source and "env.name" not in identity:
-        identity["env.name"] = source.load_config().env.name
-    path = defaults.default_directory(
-        with_canonical_name(load_config("", identity)), request.sources
-    )
-    return path.with_name(f"{path.name}-from-{source.path.name}") if source else path
-
-
 def _settle(
     request: Request, directory: RunDirectory, cluster: Cluster | None, call: Caller
 ) -> _Settled:
@@ -154,46 +140,18 @@ def _settle(
         origin = dataclasses.replace(origin, presets=source.record.origin.presets)
         remarks.append(f"The settings are those of {source.path}, but for its budget and seed.")
     else:
-        environment = {name: value for name, value in named.items() if _affects_size(name)}
-        unsized = for_new_run(load_config(defaults.ALGORITHM, environment), environment)
-        size, reason = call(defaults.pick_size, unsized)
+        size, reason = call(defaults.pick_size, named)
         presets = [defaults.ALGORITHM, *filter(None, [size])]
         config = load_config(",".join(presets), request.overrides)
         origin = dataclasses.replace(origin, presets=presets)
         remarks.append(f"Picked --config {','.join(presets)}, since {reason}.")
     config = for_new_run(config, request.overrides)
     if "run.launch" not in named:
-        launch, reason = pick_launch(size, named, bool(cluster))
+        launch, reason = defaults.pick_launch(size, named, bool(cluster))
         if reason:
             config = replace(config, {"run.launch": launch})
             remarks.append(f"Picked --launch {launch}, since {reason}.")
     return _Settled(config, origin, remarks, size is not None and "replay.capacity" not in named)
-
-
-def pick_launch(size: str | None, named: Mapping[str, Any], on_cluster: bool) -> tuple[str, str]:
-    """Returns a launch type and the reason. `size` is None if the user has chosen the presets."""
-    if on_cluster:
-        return "local_mp", "the run has several hosts"
-    if not compat.has_stack():
-        return "single", "this Python has no Reverb or Launchpad"
-    if size is None:
-        return "local_mp", ""
-    if named.get("learner.devices", 1) != 1 or named.get("replay.samples_per_insert") == 0:
-        return "local_mp", "the settings need it"
-    if size == "laptop":
-        return "local_mp", "it compresses images in replay and spreads the work over the cores"
-    if size == "small":
-        return "single", "small networks gain little from more processes"
-    return "single", "it keeps replay on the GPU"
-
-
-def _affects_size(setting: str) -> bool:
-    """Whether picking a size needs `setting`. That makes an environment, under the time limits."""
-    return setting.startswith("env.") or setting in (
-        "learner.device",
-        "run.minutes",
-        "run.stall_seconds",
-    )
 
 
 def _inherited_settings(source: Config, request: Request) -> Config:

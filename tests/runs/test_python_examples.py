@@ -126,11 +126,13 @@ def test_a_picked_replay_shrinks_to_fit_but_a_named_one_is_refused(tmp_path, mon
     given = {"env.name": f"{__name__}:screen", "run.launch": "single", "learner.device": "cpu"}
     directory = training.RunDirectory(tmp_path / "run")
     picked = settle(tmp_path, Request("", given))
-    capacity = training._check_launch(picked, directory, None).plan.config.replay.capacity
+    capacity = training._check_with_fitting_replay(
+        picked, directory, None
+    ).plan.config.replay.capacity
     assert capacity * 64 * 64 * 3 < 2 * 10**9 < picked.config.replay.capacity * 64 * 64 * 3
     named = settle(tmp_path, Request("", given | {"replay.capacity": 10**6}))
     with pytest.raises(InputError, match="would fit"):
-        training._check_launch(named, directory, None)
+        training._check_with_fitting_replay(named, directory, None)
 
 
 @pytest.mark.parametrize(

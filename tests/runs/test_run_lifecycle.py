@@ -44,7 +44,7 @@ from agent57_acme.runs.checkpoints import Progress
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.policy import SavedAgent
 from agent57_acme.training import ending
-from agent57_acme.training import start as training
+from agent57_acme.training.defaults import default_directory
 from agent57_acme.training.request import Request as TrainingRequest
 from agent57_acme.training.request import continued_settings
 
@@ -389,7 +389,7 @@ def test_an_old_run_is_still_found_at_its_default_place(tmp_path, monkeypatch):
 
     def place(sources):
         request = TrainingRequest(sources, {"env.name": "random_coin"})
-        return training.default_directory(request).name.removeprefix("random_coin-")
+        return default_directory(request).name.removeprefix("random_coin-")
 
     assert [place(""), place("debug,ngu")] == ["auto-seed0", "ngu-debug-seed0"]
     for name in ("agent57", "debug-ngu"):
