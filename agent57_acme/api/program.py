@@ -51,9 +51,8 @@ def _start_job(
     if directory.checkpoints.exists():
         config, origin, _ = continued_settings(request, directory)
     else:
-        config = for_new_run(
-            replace(config, request.overrides), own_function=bool(make_environment)
-        )
+        config = replace(config, request.overrides)
+        config = for_new_run(config, request.chosen, own_function=bool(make_environment))
         origin = request.origin()
     label = config.env.name or getattr(make_environment, "__name__", "make_environment")
     make_batch = batch_factory(replace(config, {"env.name": label}).env, make_environment)

@@ -1,12 +1,12 @@
 """From an environment's name to a factory of batches. A new built-in task is a line in `TASKS`."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 import gymnasium
 
 from agent57_acme.config.fields import Kind
-from agent57_acme.config.loading import SIZES, load_config, preset_names, replace
+from agent57_acme.config.loading import replace
 from agent57_acme.config.schema import Config, EnvConfig
 from agent57_acme.environments.adapters.placement import PlacedBatches
 from agent57_acme.environments.adapters.python_batch import Make, with_seed
@@ -45,7 +45,6 @@ _SUITES: dict[str, Callable[[str], Callable[..., object]]] = {
     "bsuite": lambda name: functools.partial(make_bsuite, name),
     "gymnax": lambda name: functools.partial(make_gymnax, name),
 }
-_ATARI_SETTINGS = EnvConfig.keys_of(Kind.ATARI)
 _PYTHON_SETTINGS = ("options", "observation_keys", "categories")
 
 
@@ -56,7 +55,7 @@ def with_canonical_name(config: Config) -> Config:
     return replace(config, {"env.name": name, **({} if any(map(given.get, stock)) else stock)})
 
 
-def for_new_run(config: Config, named: Iterable[str] = (), own_function: bool = False) -> Config:
+def for_new_run(config: Config, chosen: Collection[str], own_function: bool = False) -> Config:
     """Returns `config` with a canonical name, and with no `env` setting that would be ignored.
 
     A preset serves every environment, so its Atari settings go back to their defaults on any
@@ -64,29 +63,26 @@ def for_new_run(config: Config, named: Iterable[str] = (), own_function: bool = 
 
     Args:
         config: the settings.
-        named: the settings that the user has overridden, as `section.key`.
+        chosen: those that come from the user and not from a preset, as `section.key`.
         own_function: whether the environment is a function, for which `env.name` is only a label.
     """
     config = config if own_function else with_canonical_name(config)
-    env, default, named = config.env, EnvConfig(), set(named)
+    env = config.env
     if is_atari(env.name) and not own_function:
-        _check_atari(env)
+        _refuse_on_atari(env, _PYTHON_SETTINGS)
         if not is_variation(env):  # ALE has threads of its own.
-            _refuse_changes(env, ["workers"], "Atari")
+            _refuse_on_atari(env, ["workers"])
         return config
-    changed = [key for key in _ATARI_SETTINGS if getattr(env, key) != getattr(default, key)]
-    pairs = [f"{name},{size}" for name in preset_names() for size in ("", *SIZES)]
+    changed = _changed(env, EnvConfig.keys_of(Kind.ATARI))
     for key in changed:
-        if f"env.{key}" in named or not any(
-            getattr(load_config(pair).env, key) == getattr(env, key) for pair in pairs
-        ):
+        if f"env.{key}" in chosen:
             game = env.name.startswith("gym:") and find_game(env.name.split(":")[-1])
             way_out = f"Give --env {game}" if game else "Leave it out, or use a wrapper"
             raise InputError(
                 f"env.{key} applies only to an Atari game that is given by its name, not to "
                 f"'{env.name}'. {way_out}."
             )
-    return replace(config, {f"env.{key}": getattr(default, key) for key in changed})
+    return replace(config, {f"env.{key}": getattr(EnvConfig(), key) for key in changed})
 
 
 def batch_factory(config: EnvConfig, make: Make | None = None) -> BatchFactory:
@@ -96,7 +92,7 @@ def batch_factory(config: EnvConfig, make: Make | None = None) -> BatchFactory:
         return PlacedBatches(config, with_seed(make, {}), spread=False)
     name = _canonical_name(config.name)
     if is_atari(name):
-        _check_atari(config)
+        _refuse_on_atari(config, _PYTHON_SETTINGS)
         if is_variation(config):
             return variation_batches(name, config)
         return functools.partial(training_batch, name, config)
@@ -131,15 +127,14 @@ def variation_batches(game: str, config: EnvConfig, filmed: bool = False) -> Bat
     return PlacedBatches(config, make, spread=True)
 
 
-def _check_atari(config: EnvConfig) -> None:
-    _refuse_changes(config, _PYTHON_SETTINGS, "Atari")
+def _changed(config: EnvConfig, keys: Iterable[str]) -> list[str]:
+    return [key for key in keys if getattr(config, key) != getattr(EnvConfig(), key)]
 
 
-def _refuse_changes(config: EnvConfig, keys: Iterable[str], environment: str) -> None:
-    for key in keys:
-        if getattr(config, key) != getattr(EnvConfig(), key):
-            hint = " A game's variations are env.mode and env.difficulty." * (key == "options")
-            raise InputError(f"env.{key} does not apply to {environment}. Leave it out.{hint}")
+def _refuse_on_atari(config: EnvConfig, keys: Iterable[str]) -> None:
+    for key in _changed(config, keys):
+        hint = " A game's variations are env.mode and env.difficulty." * (key == "options")
+        raise InputError(f"env.{key} does not apply to Atari. Leave it out.{hint}")
 
 
 def _canonical_name(name: str) -> str:

@@ -134,7 +134,7 @@ def _request(sweep: Sweep, variant: Variant, environment: Environment) -> Reques
 
 
 def _configure(sweep: Sweep, request: Request) -> Config:
-    config = for_new_run(load_config(request.sources, request.overrides), request.overrides)
+    config = for_new_run(load_config(request.sources, request.overrides), request.chosen)
     if "run.launch" not in request.named and not sweep.slurm:
         config = replace(config, {"run.launch": pick_launch(None, {}, on_cluster=False)[0]})
     if not config.run.steps and not config.run.minutes:

@@ -28,6 +28,8 @@ from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.record import SETTINGS, Origin, is_run
 from agent57_acme.runs.user_code import require_trust
 
+# They shape a game's frames and actions, and so the network. Presets set no other Atari setting.
+ATARI_SHAPES = ("env.frame_stack", "env.frame_size", "env.action_repeat", "env.full_action_set")
 _SHRINKING = settings_of(Kind.LIMITS_SAVED)
 
 
@@ -65,6 +67,16 @@ class Request:
     def named(self) -> dict[str, Any]:
         """The settings that the user's own files and overrides give."""
         return settings_by_source(self.sources).files | self.given
+
+    @property
+    def chosen(self) -> set[str]:
+        """The names in `named`, but for the Atari settings that were copied from a preset.
+
+        A list of most settings, as `agent57 config` prints one, has the presets' values in it.
+        """
+        named = set(self.named)
+        is_listing = 2 * len(named) > len(Config().flat())
+        return named.difference(ATARI_SHAPES if is_listing else ()).union(self.overrides)
 
     def origin(self) -> Origin:
         files = settings_by_source(self.sources).files

@@ -26,7 +26,13 @@ from agent57_acme.training.cluster.file import Cluster
 from agent57_acme.training.memory import ReplayTooLargeError
 from agent57_acme.training.monitoring.weights_and_biases import finish_wandb
 from agent57_acme.training.plan import Plan
-from agent57_acme.training.request import Request, check_budget, continued_settings, limits_reached
+from agent57_acme.training.request import (
+    ATARI_SHAPES,
+    Request,
+    check_budget,
+    continued_settings,
+    limits_reached,
+)
 from agent57_acme.training.single_process import SingleProcessRun
 from agent57_acme.training.warm_start import warm_start
 
@@ -145,7 +151,7 @@ def _settle(
         config = load_config(",".join(presets), request.overrides)
         origin = dataclasses.replace(origin, presets=presets)
         remarks.append(f"Picked --config {','.join(presets)}, since {reason}.")
-    config = for_new_run(config, request.overrides)
+    config = for_new_run(config, request.chosen)
     if "run.launch" not in named:
         launch, reason = defaults.pick_launch(size, named, bool(cluster))
         if reason:
@@ -164,7 +170,7 @@ def _inherited_settings(source: Config, request: Request) -> Config:
         dropped.append("env.")
     kept = ["run.launch", "run.log_seconds"]
     if is_atari(name) and is_atari(source.env.name):
-        kept += ["env.frame_stack", "env.frame_size", "env.action_repeat", "env.full_action_set"]
+        kept += ATARI_SHAPES
     settings = {
         setting: value
         for setting, value in source.flat().items()

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from agent57_acme.config import load_config
+from agent57_acme.config.loading import SIZES, preset_names
+from agent57_acme.config.rendering import to_toml
 from agent57_acme.environments.atari.games import human_normalised, published_scores
 from agent57_acme.environments.registry import (
     batch_factory,
@@ -10,6 +12,7 @@ from agent57_acme.environments.registry import (
     with_canonical_name,
 )
 from agent57_acme.errors import InputError
+from agent57_acme.training.request import Request
 
 
 def canonical(name):
@@ -99,14 +102,36 @@ def test_a_setting_that_would_be_ignored_is_refused(name, setting, value):
         for_new_run(load_config("", {"env.name": name, setting: value}), [setting])
 
 
-def test_a_presets_atari_settings_are_recorded_only_on_atari(tmp_path):
-    def frame_stack(sources, name):
-        return for_new_run(load_config(sources, {"env.name": name})).env.frame_stack
+def frame_stack(request):
+    config = load_config(request.sources, request.given)
+    return for_new_run(config, request.chosen).env.frame_stack
 
-    assert (frame_stack("r2d2", "pong"), frame_stack("r2d2", "key_door")) == (4, 1)
-    (tmp_path / "mine.toml").write_text("env.frame_stack = 7")
-    with pytest.raises(InputError, match="applies only to an Atari game"):
-        frame_stack(tmp_path / "mine.toml", "key_door")
+
+def test_a_presets_atari_settings_are_recorded_only_on_atari():
+    assert frame_stack(Request("r2d2", {"env.name": "pong"})) == 4
+    assert frame_stack(Request("r2d2", {"env.name": "key_door"})) == 1
+
+
+@pytest.mark.parametrize("value", [4, 7], ids=["as in r2d2", "in no preset"])
+def test_an_atari_setting_in_a_users_file_or_config_is_refused(tmp_path, value):
+    (tmp_path / "mine.toml").write_text(f"env.frame_stack = {value}")
+    task, config = {"env.name": "key_door"}, load_config("fast", {"env.frame_stack": value})
+    for request in Request(f"{tmp_path}/mine.toml", task), Request("", task).with_config(config):
+        with pytest.raises(InputError, match=r"env\.frame_stack applies only to an Atari game"):
+            frame_stack(request)
+
+
+@pytest.mark.parametrize("algorithm", sorted(set(preset_names()) - set(SIZES)))
+def test_a_listing_of_any_presets_serves_every_environment(tmp_path, algorithm):
+    listing, task = tmp_path / "listing.toml", {"env.name": "key_door"}
+    for size in ("", *SIZES):
+        listing.write_text(to_toml(load_config(f"{algorithm},{size}")))
+        assert frame_stack(Request(str(listing), task)) == 1
+    with pytest.raises(InputError, match=r"env\.frame_stack applies only"):
+        frame_stack(Request(str(listing), task | {"env.frame_stack": 4}))
+    listing.write_text(to_toml(load_config(algorithm, {"env.sticky_actions": 0.25})))
+    with pytest.raises(InputError, match=r"env\.sticky_actions applies only"):
+        frame_stack(Request(str(listing), task))
 
 
 def test_the_module_that_a_name_imports():
