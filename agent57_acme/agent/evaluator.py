@@ -13,6 +13,7 @@ from agent57_acme.agent.rollout import Rollout
 from agent57_acme.environments.batch import EnvironmentBatch
 
 Evaluation = dict[str, Any]
+AfterStep = Callable[[Actor], None]  # It may raise, to break off a round.
 
 
 class Evaluator:
@@ -73,20 +74,15 @@ class Evaluator:
         self.observe()
         return self.act()
 
-    def play_round(
-        self,
-        arms: list[int],
-        after_step: Callable[[Actor], None] = lambda actor: None,
-        interrupted: Callable[[], bool] = lambda: False,
-    ) -> NodeReport | None:
-        """Plays one episode in each environment, on the arm given for it. None if interrupted."""
+    def play_round(self, arms: list[int], after_step: AfterStep = lambda actor: None) -> Evaluation:
+        """Plays one episode in each environment, on the arm given for it."""
         self._begin_round(Round(arms, is_reported=True))
-        report = None
-        while not report and not interrupted():
+        while True:
             self.rollout.observe()
             report = self.act()
             after_step(self.rollout.actor)
-        return report
+            if report and report.evaluation:
+                return report.evaluation
 
     def close(self) -> None:
         self.rollout.close()

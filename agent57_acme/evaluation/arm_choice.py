@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from agent57_acme.agent.evaluator import AfterStep
 from agent57_acme.agent.seeds import node_seeds
-from agent57_acme.config import Config
 from agent57_acme.environments.batch import BatchFactory
 from agent57_acme.runs.policy import SavedAgent
 
@@ -16,10 +16,6 @@ _FEWEST_EPISODES, _MOST_EPISODES = 16, 128  # In a round, unless there are more 
 _RACE_ROUNDS, _RACE_EPISODES = 3, 32  # A race ends after these rounds, or episodes of each arm.
 
 Returns = dict[int, list[float]]  # By arm.
-
-
-class _InterruptedError(Exception):
-    pass
 
 
 def choose_arm(
@@ -82,14 +78,15 @@ def compare_arms(
     agent: SavedAgent,
     make_batch: BatchFactory,
     threads: int,
-    interrupted: Callable[[], bool] = lambda: False,
-) -> tuple[int, int] | None:
-    """Returns the best arm and the episodes played, or None if it was interrupted.
+    after_step: AfterStep = lambda actor: None,
+) -> tuple[int, int]:
+    """Returns the best arm and the number of episodes played.
 
     The episodes have seeds of their own, so that the choice does not bias a later score.
     """
     config = agent.networks.config
-    size = _batch_size(config)
+    # The run uses this batch size anyway, so it needs no more memory or compiling.
+    size = max(config.evaluation.final_episodes, config.actor.environments, 1)
     rng, seed = node_seeds(config, "final_evaluation", 1, size, agent.progress.env_steps)
     wanted = np.clip(config.evaluation.final_episodes, _FEWEST_EPISODES, _MOST_EPISODES)
     narrow_down = functools.partial(choose_arm, favourite=agent.progress.evaluation_arm)
@@ -100,20 +97,12 @@ def compare_arms(
     def play_round(arms: Sequence[int]) -> Returns:
         returns: Returns = {arm: [] for arm in arms}
         for dealt in np.resize(arms, per_round).reshape(-1, size).tolist():
-            report = evaluator.play_round(dealt, interrupted=interrupted)
-            if not (report and report.evaluation):
-                raise _InterruptedError
-            for arm, total in zip(dealt, report.evaluation["returns"], strict=True):
+            totals = evaluator.play_round(dealt, after_step)["returns"]
+            for arm, total in zip(dealt, totals, strict=True):
                 returns[arm].append(total)
         rounds.append(returns)
         return returns
 
     evaluator = agent.make_evaluator(make_batch(size, seed, threads), rng)
-    with contextlib.closing(evaluator), contextlib.suppress(_InterruptedError):
+    with contextlib.closing(evaluator):
         return choose(config.arms.count, play_round), per_round * len(rounds)
-    return None
-
-
-def _batch_size(config: Config) -> int:
-    """Returns a batch size that the run uses anyway, so it needs no more memory or compiling."""
-    return max(config.evaluation.final_episodes, config.actor.environments, 1)

@@ -1,24 +1,21 @@
 """Plays a number of episodes on one arm, in batches of bounded size."""
 
 import contextlib
-import dataclasses
 import itertools
 import math
 from collections.abc import Callable
-
-import numpy as np
 
 from agent57_acme.agent.actor import Actor
 from agent57_acme.agent.evaluator import Evaluation
 from agent57_acme.agent.seeds import node_seeds
 from agent57_acme.environments.batch import EnvironmentBatch
-from agent57_acme.evaluation.video.cameras import filmed_batch, plain_batches
+from agent57_acme.evaluation.video.cameras import evaluation_batches, filmed_batch
 from agent57_acme.evaluation.video.encoding import AddFrame
 from agent57_acme.evaluation.video.film import Film
 from agent57_acme.runs.policy import SavedAgent
 
 MAX_BATCH = 32
-_STEPS_BETWEEN_NEWS = 100
+_STEPS_BETWEEN_MESSAGES = 100
 
 
 def split_episodes(episodes: int) -> list[range]:
@@ -28,48 +25,39 @@ def split_episodes(episodes: int) -> list[range]:
     return list(itertools.starmap(range, itertools.pairwise(edges)))
 
 
-@dataclasses.dataclass(frozen=True)
-class Player:
-    """Gives every episode an environment of its own, so that short episodes are not favoured."""
+def play_episodes(
+    agent: SavedAgent,
+    arm: int,
+    episodes: int,
+    threads: int,
+    tell_progress: Callable[[str], None],
+    add_frame: AddFrame | None,
+) -> list[Evaluation]:
+    """Returns a row for each batch, and films the first episode. All arms get equal seeds.
 
-    agent: SavedAgent
-    threads: int
-    tell_progress: Callable[[str], None]
+    Every episode has an environment of its own, so that short episodes are not favoured.
+    """
+    config = agent.networks.config
+    rng, seed = node_seeds(config, "final_evaluation", 0, episodes, env_steps=0)
 
-    def play(self, arm: int, episodes: int, add_frame: AddFrame | None = None) -> list[Evaluation]:
-        """Returns a row for each batch, and films the first episode. All arms get equal seeds."""
-        config, rows = self.agent.networks.config, []
-        rng, seed = node_seeds(config, "final_evaluation", 0, episodes, env_steps=0)
-        for batch in split_episodes(episodes):
-            layout = len(batch), seed + batch.start, self.threads
-            label = f"Arm {arm}, episodes {batch.start + 1} to {batch.stop} of {episodes}"
-            environments: EnvironmentBatch
-            if add_frame and batch.start == 0:
-                environments = filmed = filmed_batch(config, *layout)
-                film = Film(filmed, add_frame)
-            else:
-                environments, film = plain_batches(config)(*layout), None
-            rows.append(self._play_batch(environments, arm, rng, film, label))
-        return rows
-
-    def _play_batch(
-        self,
-        environments: EnvironmentBatch,
-        arm: int,
-        rng: np.random.Generator,
-        film: Film | None,
-        label: str,
-    ) -> Evaluation:
-        self.tell_progress(f"{label}: step 0")
+    def play_batch(first: int, size: int) -> Evaluation:
+        environments: EnvironmentBatch
+        if add_frame and first == 0:
+            environments = filmed = filmed_batch(config, size, seed, threads)
+            film = Film(filmed, add_frame)
+        else:
+            environments, film = evaluation_batches(config.env)(size, seed + first, threads), None
+        label = f"Arm {arm}, episodes {first + 1} to {first + size} of {episodes}"
+        tell_progress(f"{label}: step 0")
         steps = itertools.count(1)
 
         def after_step(actor: Actor) -> None:
             if film:
                 film.shoot(actor)
-            if (step := next(steps)) % _STEPS_BETWEEN_NEWS == 0:
-                self.tell_progress(f"{label}: step {step:,}")
+            if (step := next(steps)) % _STEPS_BETWEEN_MESSAGES == 0:
+                tell_progress(f"{label}: step {step:,}")
 
-        with contextlib.closing(self.agent.make_evaluator(environments, rng)) as evaluator:
-            report = evaluator.play_round([arm] * environments.size, after_step)
-        assert report and report.evaluation  # Nothing interrupts it.
-        return report.evaluation
+        with contextlib.closing(agent.make_evaluator(environments, rng)) as evaluator:
+            return evaluator.play_round([arm] * size, after_step)
+
+    return [play_batch(batch.start, len(batch)) for batch in split_episodes(episodes)]

@@ -10,10 +10,10 @@ from agent57_acme.config import Config
 from agent57_acme.environments.spec import Spec, field_name, parts_by_path, unusable
 from agent57_acme.errors import InputError
 from agent57_acme.evaluation.arm_choice import compare_arms
-from agent57_acme.evaluation.episodes import Player
+from agent57_acme.evaluation.episodes import play_episodes
 from agent57_acme.evaluation.protocol import describe_protocol, evaluation_config
 from agent57_acme.evaluation.scores import score_arm
-from agent57_acme.evaluation.video.cameras import filmed_batch, plain_batches
+from agent57_acme.evaluation.video.cameras import evaluation_batches, filmed_batch
 from agent57_acme.evaluation.video.encoding import check_video_path, open_video
 from agent57_acme.runs.arrays import fill_tree
 from agent57_acme.runs.directory import RunDirectory
@@ -65,18 +65,16 @@ def evaluate(
     own_arm, comparison = progress.evaluation_arm, {}
     if request.arm == "best" or (request.arm is None and progress.arm_is_provisional):
         tell_progress("Comparing the arms")
-        choice = compare_arms(agent, plain_batches(config), threads)
-        assert choice  # Nothing interrupts it.
-        own_arm, comparison = choice[0], {"arm_comparison": {"episodes": choice[1]}}
-    player = Player(agent, threads, tell_progress)
+        own_arm, played = compare_arms(agent, evaluation_batches(config.env), threads)
+        comparison = {"arm_comparison": {"episodes": played}}
     video = request.video and open_video(request.video, steps_per_second)
     with video or contextlib.nullcontext() as add_frame:
-        arms = [
-            score_arm(player.play(arm, request.episodes, add_frame), config)
+        rows = [
+            play_episodes(agent, arm, request.episodes, threads, tell_progress, add_frame)
             for arm in asked_arms or [own_arm]
         ]
-    # The headline score is that of the run's own arm. The best of many noisy means would be too
-    # high.
+    arms = [score_arm(batches, config) for batches in rows]
+    # The run's own arm gives the headline, since the best of many noisy means would be too high.
     scores = {**arms[own_arm], "arms": arms} if request.arm == "all" else arms[0]
     return {
         "run": str(directory.path),
@@ -103,7 +101,7 @@ def _parse_arms(text: str | None, count: int) -> list[int]:
 def _try_environment(config: Config, filmed: bool) -> tuple[Spec, float]:
     """Returns the environment's spec and, if it is to be `filmed`, its steps per second."""
     if not filmed:
-        with contextlib.closing(plain_batches(config)(1, 0, 1)) as plain:
+        with contextlib.closing(evaluation_batches(config.env)(1, 0, 1)) as plain:
             return plain.spec, 0.0
     with contextlib.closing(filmed_batch(config, 1, 0, 1)) as batch:
         batch.reset()

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable
 
+from agent57_acme.agent.actor import Actor
 from agent57_acme.agent.builder import Builder
 from agent57_acme.agent.reports import NodeReport
 from agent57_acme.agent.seeds import node_seeds
@@ -15,6 +16,10 @@ from agent57_acme.runs.policy import SavedAgent
 from agent57_acme.system.terminal import say
 from agent57_acme.training.monitoring.monitor import Monitor, StopReason
 from agent57_acme.training.stalls import Stall
+
+
+class _Skipped(Exception):
+    """A stop signal has come during the final evaluation."""
 
 
 def announce(directory: RunDirectory, line: str) -> None:
@@ -38,7 +43,8 @@ def finish_run(
         say(f"Saved. Evaluating the last weights over {episodes} episodes; Ctrl-C skips this.")
         agent = SavedAgent(builder, networks, *directory.checkpoints.load_policy(networks))
         try:
-            final = _evaluate(agent, directory.checkpoints, make_batch, threads, signalled)
+            with contextlib.suppress(_Skipped):
+                final = _evaluate(agent, directory.checkpoints, make_batch, threads, signalled)
         except Stall as stall:
             if not signalled():
                 raise Stall(f"{stall} The run is saved, but has no final evaluation.") from None
@@ -65,17 +71,21 @@ def _evaluate(
     make_batch: BatchFactory,
     threads: int,
     signalled: Callable[[], bool],
-) -> NodeReport | None:
+) -> NodeReport:
     """Compares the arms on the newest checkpoint if need be, and then scores it on the best."""
+
+    def skip_if_signalled(actor: Actor) -> None:
+        if signalled():
+            raise _Skipped
+
     config, progress = agent.networks.config, agent.progress
     arm, episodes = progress.evaluation_arm, config.evaluation.final_episodes
     if progress.arm_is_provisional:
-        if not (choice := compare_arms(agent, make_batch, threads, signalled)):
-            return None
-        arm, played = choice
+        arm, played = compare_arms(agent, make_batch, threads, skip_if_signalled)
         checkpoints.save_arm(arm)
         say(f"Chose arm {arm} from {played} other episodes of these weights.")
     rng, seed = node_seeds(config, "final_evaluation", 0, episodes, progress.env_steps)
     evaluator = agent.make_evaluator(make_batch(episodes, seed, threads), rng)
     with contextlib.closing(evaluator):
-        return evaluator.play_round([arm] * episodes, interrupted=signalled)
+        evaluation = evaluator.play_round([arm] * episodes, skip_if_signalled)
+    return NodeReport("evaluator", evaluation=evaluation, weights=agent.weights)

@@ -1,5 +1,6 @@
 import dm_env
 import numpy as np
+import pytest
 from helpers import debug_networks, random_weights
 
 from agent57_acme.agent.builder import Builder
@@ -79,8 +80,9 @@ def test_without_its_bandit_every_round_reports_arm_0():
 def test_a_round_can_be_played_on_given_arms():
     environments = Scripted([1, 2], float)
     evaluator = make_evaluator(environments)
-    assert evaluator.play_round([2, 4]).evaluation["returns"] == [2, 8]
-    assert evaluator.play_round([1, 1], interrupted=lambda: True) is None
+    assert evaluator.play_round([2, 4])["returns"] == [2, 8]
+    with pytest.raises(ZeroDivisionError):
+        evaluator.play_round([1, 1], after_step=lambda actor: 1 / 0)
 
 
 def test_short_episodes_count_no_more_than_long_ones():

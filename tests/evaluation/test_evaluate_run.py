@@ -95,13 +95,13 @@ def test_the_best_checkpoint_plays_its_own_weights_on_its_own_arm(corridor, tmp_
     networks = debug_networks(overrides=CORRIDOR)
     best = random_weights(networks, seed=1)
     RunDirectory(run).checkpoints.save_best(best, Progress(600, evaluation_arm=2), 11.0)
-    played, play = [], episodes.Player.play
+    played = []
 
-    def spy(player, *arguments):
-        played.append(player.agent.weights)
-        return play(player, *arguments)
+    def spy(agent, *arguments):
+        played.append(agent.weights)
+        return episodes.play_episodes(agent, *arguments)
 
-    monkeypatch.setattr(episodes.Player, "play", spy)
+    monkeypatch.setattr("agent57_acme.evaluation.evaluate.play_episodes", spy)
     result = evaluate(EvaluationRequest(run, episodes=2, checkpoint="best"))
     assert (result["checkpoint"], result["arm"]) == ({"which": "best", "env_steps": 600}, 2)
     assert "best, after 600 steps" in to_text(result)

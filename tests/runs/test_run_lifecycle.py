@@ -495,4 +495,5 @@ def test_arms_are_compared_on_their_own_episodes(run, monkeypatch):
     make_batch = batch_factory(run.config.env.model_copy(update={"name": "tiny_runs:Lever"}))
     agent = SavedAgent(Builder(run.config), networks, *directory.checkpoints.load_policy(networks))
     assert arm_choice.compare_arms(agent, make_batch, 1) == (3, 32)
-    assert arm_choice.compare_arms(agent, make_batch, 1, lambda: True) is None
+    with pytest.raises(ZeroDivisionError):
+        arm_choice.compare_arms(agent, make_batch, 1, after_step=lambda actor: 1 / 0)

@@ -20,26 +20,21 @@ _STEPS_PER_SECOND = 10.0  # For an environment with no pace of its own.
 _NOTHING_TO_SHOW = "--video needs Atari, a `render` that gives an image, or an image to observe"
 
 
-def plain_batches(config: Config) -> BatchFactory:
+def evaluation_batches(env: EnvConfig, filmed: bool = False) -> BatchFactory:
     """Returns training's environments, except that on Atari they all count rooms."""
-    if is_atari(config.env.name) and not is_variation(config.env):
-        return functools.partial(MirroredAtariBatch, config.env.name, config.env)
-    return batch_factory(config.env)
+    if is_atari(env.name) and is_variation(env):
+        return variation_batches(env.name, env, filmed)
+    if is_atari(env.name):
+        return functools.partial(MirroredAtariBatch, env.name, env, filmed=filmed)
+    drawing = {"render_mode": "rgb_array"} if filmed and env.name.startswith("gym:") else {}
+    return batch_factory(env.model_copy(update={"options": env.options | drawing}))
 
 
 def filmed_batch(config: Config, size: int, seed: int, threads: int) -> "FilmedBatch":
-    """Returns environments that play as `plain_batches` do. Raises if nothing can be shown."""
+    """Raises if there is nothing to show."""
     os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # Else pygame looks for a display.
-    env = config.env
-    make_batch: BatchFactory
-    if is_atari(env.name) and is_variation(env):
-        make_batch = variation_batches(env.name, env, filmed=True)
-    elif is_atari(env.name):
-        make_batch = functools.partial(MirroredAtariBatch, env.name, env, filmed=True)
-    else:
-        drawing = {"render_mode": "rgb_array"} if env.name.startswith("gym:") else {}
-        make_batch = batch_factory(env.model_copy(update={"options": env.options | drawing}))
-    return FilmedBatch(make_batch(size, seed, threads), env)
+    make_batch = evaluation_batches(config.env, filmed=True)
+    return FilmedBatch(make_batch(size, seed, threads), config.env)
 
 
 class FilmedBatch:
