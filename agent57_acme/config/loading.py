@@ -44,10 +44,9 @@ def load_config(
     sources, overrides = os.fspath(sources), overrides or {}
     layers = list(_layers(sources))
     config = _build([*(layer for _, layer in layers), overrides])
-    presets = [source for source in split_sources(sources) if source in preset_names()]
     chosen = _by_source(layers).files | dict(_flatten(overrides))
     config = _with_plug_in_reward_normalised(config, chosen)
-    _recipes[id(config)] = presets, chosen
+    _recipes[id(config)] = presets_in(sources), chosen
     weakref.finalize(config, _recipes.pop, id(config))
     return config
 
@@ -85,8 +84,7 @@ def _by_source(layers: Iterable[tuple[str, Mapping[str, Any]]]) -> SettingsBySou
 
 def ordered_sources(sources: str) -> list[str]:
     """Gathers the presets where the first one stands, with algorithms before sizes."""
-    given = split_sources(sources)
-    presets = [source for source in given if source in preset_names()]
+    given, presets = split_sources(sources), presets_in(sources)
     files = [source for source in given if source not in presets]
     first_preset = given.index(presets[0]) if presets else 0
     presets.sort(key=lambda preset: preset in SIZES)
@@ -102,6 +100,10 @@ def split_sources(sources: str) -> list[str]:
     if os.path.isfile(sources):  # A path may hold a comma.
         return [sources]
     return [source.strip() for source in sources.split(",") if source.strip()]
+
+
+def presets_in(sources: str) -> list[str]:
+    return [source for source in split_sources(sources) if source in preset_names()]
 
 
 def parse_override(text: str) -> tuple[str, Any]:

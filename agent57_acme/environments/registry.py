@@ -21,6 +21,7 @@ from agent57_acme.environments.atari.games import (
     all_games,
     find_game,
     is_atari,
+    is_variation,
     needs_two_players,
     ram_game,
 )
@@ -116,10 +117,6 @@ def imported_module(name: str) -> str | None:
     elif prefix in _SUITES:
         return None
     return prefix if colon else None
-
-
-def is_variation(config: EnvConfig) -> bool:
-    return config.mode >= 0 or config.difficulty >= 0
 
 
 def variation_batches(game: str, config: EnvConfig, filmed: bool = False) -> BatchFactory:

@@ -1,4 +1,4 @@
-"""From the returns of one arm to the figures that are reported."""
+"""From the returns of one arm to the figures that are reported. Nothing here imports JAX."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from agent57_acme.agent.evaluator import Evaluation
 from agent57_acme.algorithm import arms
 from agent57_acme.config import Config
 from agent57_acme.environments.atari.games import has_human_score, human_normalised
@@ -14,19 +13,20 @@ from agent57_acme.environments.atari.games import has_human_score, human_normali
 CONFIDENCE = 0.95
 
 
-def mean_interval(values: Sequence[float]) -> list[float] | None:
-    """Returns Student's t interval for the mean, which one value alone does not give."""
-    if len(values) < 2:
-        return None
-    quantile = special.stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2)
-    half_width = quantile * np.std(values, ddof=1) / np.sqrt(len(values))
-    return [float(np.mean(values) + sign * half_width) for sign in (-1, 1)]
+def mean_interval(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:  # [N, ...] -> [...], [...]
+    """Returns Student's interval for the mean of the finite values; NaN for a single value."""
+    count, mean = np.isfinite(values).sum(0), np.nanmean(values, 0)
+    freedom = np.where(count > 1, count - 1, np.nan)
+    error = np.sqrt(np.nansum((values - mean) ** 2, 0) / freedom / count)
+    half_width = special.stdtrit(freedom, (1 + CONFIDENCE) / 2) * error
+    return mean - half_width, mean + half_width
 
 
-def score_arm(batches: Sequence[Evaluation], config: Config) -> dict[str, Any]:
+def score_arm(batches: Sequence[dict[str, Any]], config: Config) -> dict[str, Any]:
     """Joins the evaluator's rows for one arm."""
     arm, returns = batches[0]["arm"], [value for row in batches for value in row["returns"]]
-    mean, interval = float(np.mean(returns)), mean_interval(returns)
+    mean = float(np.mean(returns))
+    interval = list(map(float, mean_interval(np.array(returns)))) if len(returns) > 1 else None
     scores = {
         "arm": arm,
         "beta": float(arms.betas(config.arms)[arm]),
@@ -46,7 +46,7 @@ def score_arm(batches: Sequence[Evaluation], config: Config) -> dict[str, Any]:
     return scores
 
 
-def _join_info(batches: Sequence[Evaluation]) -> dict[str, list[float | None]]:
+def _join_info(batches: Sequence[dict[str, Any]]) -> dict[str, list[float | None]]:
     """Returns a value for every episode, or None where the environment gave none."""
     names = sorted({name for row in batches for name in row.get("info", {})})
     return {

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy import special
 
 from agent57_acme.report.loading import RunLog
 from agent57_acme.report.rows import Row, number
@@ -141,12 +140,3 @@ def across_seeds(seeds: Sequence[Curve]) -> Curve:
     x, y = align_seeds(seeds)
     band = np.nanmin(y, 0), np.nanmax(y, 0)
     return Curve(x, np.nanmean(y, 0), band if len(seeds) > 1 else None)
-
-
-def mean_interval(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:  # [N, ...] -> [...], [...]
-    """Returns Student's 95% interval for the mean of the finite values; NaN for a single value."""
-    count, mean = np.isfinite(values).sum(0), np.nanmean(values, 0)
-    freedom = np.where(count > 1, count - 1, np.nan)
-    error = np.sqrt(np.nansum((values - mean) ** 2, 0) / freedom / count)
-    half_width = special.stdtrit(freedom, 0.975) * error
-    return mean - half_width, mean + half_width

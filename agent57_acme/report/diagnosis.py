@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from agent57_acme.algorithm.arms import gammas
-from agent57_acme.report.curves import column, mean_interval
+from agent57_acme.evaluation.scores import mean_interval
+from agent57_acme.report.curves import column
 from agent57_acme.report.damage import TRAINING
 from agent57_acme.report.document import counted
 from agent57_acme.report.loading import RunLog

@@ -14,6 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
 from agent57_acme.errors import InputError, nearest
+from agent57_acme.evaluation.scores import mean_interval
 from agent57_acme.report import curves
 from agent57_acme.report.curves import SCORE, Curve
 from agent57_acme.report.document import Chart, Series, counted, printable
@@ -52,7 +53,7 @@ class Line(NamedTuple):
 
     @property
     def curve(self) -> Curve:
-        return Curve(self.x, np.nanmean(self.seeds, 0), curves.mean_interval(self.seeds))
+        return Curve(self.x, np.nanmean(self.seeds, 0), mean_interval(self.seeds))
 
 
 def figure_lines(results: Sequence[Result], metric: str) -> list[Line]:
@@ -89,7 +90,7 @@ def curve_rows(lines: Sequence[Line], metric: str) -> list[Row]:
         }
         for line in lines
         for x, mean, low, high, count in zip(
-            *(part.tolist() for part in (*line.curve[:2], *curves.mean_interval(line.seeds))),
+            *(part.tolist() for part in (*line.curve[:2], *mean_interval(line.seeds))),
             np.isfinite(line.seeds).sum(0).tolist(),
             strict=True,
         )

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from agent57_acme.config import Config, load_config
 from agent57_acme.config.fields import Kind
+from agent57_acme.config.loading import SIZES
 from agent57_acme.config.schema import settings_of
 from agent57_acme.report.loading import RunLog
 
@@ -19,7 +20,7 @@ Item = TypeVar("Item")
 _SCALE, _TASK = settings_of(Kind.SCALE), settings_of(Kind.TASK)
 _NAMED_FIRST = ("intrinsic.reward", "arms.count", "bandit.enabled", "network.split")
 _MOST_KEYS = 2
-_ALGORITHMS, _SIZES = ("agent57", "ngu", "rnd", "r2d2", "fast"), ("", "small", "laptop", "debug")
+_ALGORITHMS, _SIZES = ("agent57", "ngu", "rnd", "r2d2", "fast"), ("", *SIZES)
 
 
 def agent_settings(config: Config) -> Settings:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from agent57_acme.config import Config
-from agent57_acme.environments.atari.games import find_game, has_published_scores, published_scores
+from agent57_acme.environments.atari.games import find_game, is_variation, published_scores
 from agent57_acme.errors import InputError
 from agent57_acme.report import rows
 from agent57_acme.report.damage import EVALUATIONS, TRAINING, damaged_logs, lost_final_evaluation
@@ -99,7 +99,6 @@ def load_run(path: Path, count: int, at_steps: int | None = None) -> RunLog:
         row |= {f"info/{k}": statistics.fmean(v) for k, v in rows.episode_info(row).items() if v}
     steps = int(max([reached, *(row["env_steps"] for row in training.rows[-1:])]))
     rom = None if ":" in config.env.name else find_game(config.env.name)
-    is_standard = rom and has_published_scores(rom) and config.env.mode == config.env.difficulty < 0
-    game = rom if is_standard else None
+    game = rom if rom in published_scores() and not is_variation(config.env) else None
     logs = training.rows, evaluations.rows
     return RunLog(path, config, summary, names, rom, game, steps, *logs, damage)

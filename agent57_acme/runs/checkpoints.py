@@ -200,7 +200,9 @@ class Checkpoints:
         saved = self.load_weights(which)
         return fill_tree(networks.weight_shapes(), saved.arrays), saved.progress
 
-    def load_learner(self, networks: Networks) -> LearnerState:
+    def load_learner(self, networks: Networks) -> LearnerState | None:
+        if not self.exists():
+            return None
         shapes = learner_shapes(networks)
         weights, rest = self._read(
             lambda folder, _: (_read_arrays(folder / _WEIGHTS), _read_arrays(folder / _LEARNER))

@@ -12,6 +12,7 @@ from agent57_acme.config.fields import Kind
 from agent57_acme.config.loading import (
     SIZES,
     preset_names,
+    presets_in,
     recipe,
     replace,
     settings_by_source,
@@ -61,7 +62,7 @@ class Request:
 
     @property
     def presets(self) -> list[str]:
-        return [source for source in split_sources(self.sources) if source in preset_names()]
+        return presets_in(self.sources)
 
     @property
     def named(self) -> dict[str, Any]:

@@ -64,9 +64,7 @@ class SingleProcessRun:
         self._replay = DeviceReplay(
             networks, ring_rows(plan.config), jax.random.PRNGKey(replay_seed)
         )
-        saved = (
-            directory.checkpoints.load_learner(networks) if directory.checkpoints.exists() else None
-        )
+        saved = directory.checkpoints.load_learner(networks)
         self._learner = builder.start_learner(networks, self._replay, saved)
         self._stopwatch = Stopwatch()  # The acting thread's.
         backlog = _JOBS_FOR_EACH_ACTOR * plan.config.actor.count

@@ -2,14 +2,19 @@ import pytest
 
 from agent57_acme.config import load_config
 from agent57_acme.evaluation.episodes import split_episodes
-from agent57_acme.evaluation.scores import mean_interval, score_arm
+from agent57_acme.evaluation.scores import score_arm
+
+
+def interval(returns):
+    row = {"arm": 0, "returns": returns, "cut_short": 0}
+    return score_arm([row], load_config())["interval"]
 
 
 def test_the_interval_is_students():
     # The mean is 2 and its standard error 1 / √3; tables give t = 4.303 for 2 degrees of freedom.
-    assert mean_interval([1, 2, 3]) == pytest.approx([2 - 2.484, 2 + 2.484], abs=1e-3)
-    assert mean_interval([5, 5]) == [5, 5]
-    assert mean_interval([5]) is None
+    assert interval([1, 2, 3]) == pytest.approx([2 - 2.484, 2 + 2.484], abs=1e-3)
+    assert interval([5, 5]) == [5, 5]
+    assert interval([5]) is None
 
 
 def test_batches_are_bounded_and_even_and_hold_each_episode_once():

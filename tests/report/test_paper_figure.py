@@ -12,7 +12,7 @@ from fake_runs import evaluation, report, results_of, write_run
 from PIL import Image
 
 from agent57_acme.errors import InputError
-from agent57_acme.report.curves import mean_interval
+from agent57_acme.evaluation.scores import mean_interval
 from agent57_acme.report.figure import curve_rows, figure_lines
 
 pytestmark = pytest.mark.slow

@@ -27,10 +27,6 @@ def published_scores() -> dict[str, Scores]:
     return {game: Scores(*map(float, scores)) for game, *scores in rows}
 
 
-def has_published_scores(name: str) -> bool:
-    return name in published_scores()
-
-
 @functools.cache
 def all_games() -> tuple[str, ...]:
     return tuple(game for game in roms.get_all_rom_ids() if game not in _TWO_PLAYER_GAMES)
@@ -57,6 +53,15 @@ def ram_game(name: str) -> str | None:
     return find_game(without_ram) if count else None
 
 
+def is_variation(config: EnvConfig) -> bool:
+    return config.mode >= 0 or config.difficulty >= 0
+
+
+def has_human_score(config: EnvConfig) -> bool:
+    """The published scores are for each game's default mode and difficulty."""
+    return config.name in published_scores() and not is_variation(config)
+
+
 def human_normalised(game: str, score: float) -> float:
     """Returns 0 for the random score and 1 for the human one."""
     scores = published_scores()[game]
@@ -65,9 +70,3 @@ def human_normalised(game: str, score: float) -> float:
 
 def _letters(name: str) -> str:
     return re.sub(r"^ale/|(noframeskip|deterministic)?-v\d$|[^a-z0-9]", "", name.lower())
-
-
-def has_human_score(environment: EnvConfig) -> bool:
-    """The published scores are for each game's default mode and difficulty."""
-    is_default = environment.mode == environment.difficulty == -1
-    return has_published_scores(environment.name) and is_default

@@ -10,10 +10,10 @@ from dm_env import specs
 
 from agent57_acme.config import Config
 from agent57_acme.config.schema import EnvConfig
-from agent57_acme.environments.atari.games import is_atari
+from agent57_acme.environments.atari.games import is_atari, is_variation
 from agent57_acme.environments.atari.mirrored import MirroredAtariBatch
 from agent57_acme.environments.batch import BatchFactory, EnvironmentBatch
-from agent57_acme.environments.registry import batch_factory, is_variation, variation_batches
+from agent57_acme.environments.registry import batch_factory, variation_batches
 from agent57_acme.environments.spec import Categories, Frames, unusable
 
 _STEPS_PER_SECOND = 10.0  # For an environment with no pace of its own.

@@ -26,7 +26,7 @@ class LearnerNode:
         self._checkpoints = job.directory.checkpoints
         self._saved_replay = job.directory.saved_replay(config)
         self._replay_saver = BackgroundThread("save_replay", lambda: None)  # None under way.
-        saved = self._checkpoints.load_learner(networks) if self._checkpoints.exists() else None
+        saved = self._checkpoints.load_learner(networks)
         batches = builder.make_dataset_iterator(client)
         self._learner = builder.start_learner(networks, batches, saved, client)
         self._publisher = WeightPublisher(client, networks)
