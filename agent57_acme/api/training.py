@@ -12,6 +12,7 @@ from typing import Any
 from agent57_acme.agent.builder import Builder, naming_builder
 from agent57_acme.agent.single_actor import SavedPolicy
 from agent57_acme.config import Config
+from agent57_acme.config.loading import flatten
 from agent57_acme.errors import InputError
 from agent57_acme.report import write_run_report
 from agent57_acme.runs.directory import RowCallback, RunDirectory
@@ -91,7 +92,8 @@ def train(
         raise InputError("config is a Config, presets or a file. Give a dict as `overrides`.")
     if not (callback is None or callable(callback)):
         raise InputError(f"callback is a function of a row of metrics, not {callback!r}.")
-    if (overrides or {}).get("run.launch", "single") != "single":
+    overrides = dict(flatten(overrides or {}))
+    if overrides.get("run.launch", "single") != "single":
         raise InputError("a57.train stays in this process. For local_mp, use a57.make_program.")
 
     if isinstance(builder, Builder) and config is None:
@@ -107,7 +109,7 @@ def train(
             "run.minutes": minutes,
         }
         settings = {
-            **(overrides or {}),
+            **overrides,
             **{key: value for key, value in shorthands.items() if value is not None},
             **named_builder,
             "run.launch": "single",

@@ -44,7 +44,7 @@ def load_config(
     sources, overrides = os.fspath(sources), overrides or {}
     layers = list(_layers(sources))
     config = _build([*(layer for _, layer in layers), overrides])
-    chosen = _by_source(layers).files | dict(_flatten(overrides))
+    chosen = _by_source(layers).files | dict(flatten(overrides))
     config = _with_plug_in_reward_normalised(config, chosen)
     _recipes[id(config)] = presets_in(sources), chosen
     weakref.finalize(config, _recipes.pop, id(config))
@@ -75,7 +75,7 @@ def settings_by_source(sources: str) -> SettingsBySource:
 
 
 def _by_source(layers: Iterable[tuple[str, Mapping[str, Any]]]) -> SettingsBySource:
-    last = {name: (source, value) for source, layer in layers for name, value in _flatten(layer)}
+    last = {name: (source, value) for source, layer in layers for name, value in flatten(layer)}
     result, presets = SettingsBySource({}, {}), preset_names()
     for name, (source, value) in last.items():
         (result.presets if source in presets else result.files)[name] = value
@@ -201,11 +201,12 @@ def _read(source: str) -> dict[str, Any]:
     return read_toml(source)
 
 
-def _flatten(layer: Mapping[str, Any], prefix: str = "") -> Iterable[tuple[str, Any]]:
+def flatten(layer: Mapping[str, Any], prefix: str = "") -> Iterable[tuple[str, Any]]:
+    """Yields each value under its `section.key` name, also where a section is given as a table."""
     for key, value in layer.items():
         name = prefix + key
         if isinstance(value, Mapping) and "." not in name:
-            yield from _flatten(value, f"{name}.")
+            yield from flatten(value, f"{name}.")
         else:
             yield name, value
 
@@ -213,7 +214,7 @@ def _flatten(layer: Mapping[str, Any], prefix: str = "") -> Iterable[tuple[str, 
 def _build(layers: Iterable[Mapping[str, Any]]) -> Config:
     sections: dict[str, dict[str, Any]] = {}
     for layer in layers:
-        for name, value in _flatten(layer):
+        for name, value in flatten(layer):
             setting = ".".join(name.split(".")[:2])
             is_table = isinstance(_DEFAULTS.get(setting), dict)
             if name not in _DEFAULTS and not is_table:

@@ -79,7 +79,7 @@ def train(
     check_budget(request, directory, settled.config)
 
     settled.remarks.extend(describe_unused(settled.config, request.overrides))
-    plan, spec, lines = _check_with_fitting_replay(settled, directory, cluster)
+    plan, spec, lines = _check_or_shrink(settled, directory, cluster)
     first = None
     if settled.origin.init_from and not resuming:
         source = RunDirectory(settled.origin.init_from)
@@ -152,6 +152,8 @@ def _settle(
         origin = dataclasses.replace(origin, presets=presets)
         remarks.append(f"Picked --config {','.join(presets)}, since {reason}.")
     config = for_new_run(config, request.chosen)
+    ignored = [key for key in ATARI_SHAPES if key in named and named[key] != config.flat()[key]]
+    remarks += [f"{key} has no effect outside Atari." for key in ignored]
     if "run.launch" not in named:
         launch, reason = defaults.pick_launch(size, named, bool(cluster))
         if reason:
@@ -190,9 +192,10 @@ def _describe_return(directory: RunDirectory, checkpoint: str) -> str:
     return f"Going back to checkpoint {int(checkpoint)}, which was saved after {steps:,} steps."
 
 
-def _check_with_fitting_replay(
+def _check_or_shrink(
     settled: _Settled, directory: RunDirectory, cluster: Cluster | None
 ) -> CheckedRun:
+    """Checks the run. A replay whose size was picked, and not named, shrinks to fit the memory."""
     try:
         return check_launch(settled.config, directory, cluster)
     except ReplayTooLargeError as error:

@@ -121,18 +121,31 @@ def test_the_papers_agent_is_left_as_it_is(tmp_path, monkeypatch, has_stack, lau
     assert config == a57.load_config("", {"env.name": "pong", "run.launch": launch})
 
 
+def test_an_atari_setting_in_a_whole_config_is_pointed_out_on_a_task(tmp_path):
+    config = a57.load_config("debug", {"env.name": "key_door", "env.frame_stack": 7}).model_copy()
+    settled = settle(tmp_path, Request().with_config(config))
+    assert settled.config.env.frame_stack == 1
+    assert "env.frame_stack has no effect outside Atari." in settled.remarks
+
+
+@pytest.mark.parametrize(
+    "overrides", [{"env": {"frame_stack": 7}}, {"run": {"launch": "local_mp"}}]
+)
+def test_overrides_in_tables_are_checked_like_dotted_ones(tmp_path, overrides):
+    with pytest.raises(a57.InputError, match=r"only to an Atari game|stays in this process"):
+        a57.train("key_door", "debug", tmp_path / "run", steps=10, overrides=overrides)
+
+
 def test_a_picked_replay_shrinks_to_fit_but_a_named_one_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(machine, "available_memory", lambda: 2 * 10**9)
     given = {"env.name": f"{__name__}:screen", "run.launch": "single", "learner.device": "cpu"}
     directory = training.RunDirectory(tmp_path / "run")
     picked = settle(tmp_path, Request("", given))
-    capacity = training._check_with_fitting_replay(
-        picked, directory, None
-    ).plan.config.replay.capacity
+    capacity = training._check_or_shrink(picked, directory, None).plan.config.replay.capacity
     assert capacity * 64 * 64 * 3 < 2 * 10**9 < picked.config.replay.capacity * 64 * 64 * 3
     named = settle(tmp_path, Request("", given | {"replay.capacity": 10**6}))
     with pytest.raises(InputError, match="would fit"):
-        training._check_with_fitting_replay(named, directory, None)
+        training._check_or_shrink(named, directory, None)
 
 
 @pytest.mark.parametrize(
