@@ -5,6 +5,8 @@ import itertools
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from agent57_acme.agent.actor import Actor
 from agent57_acme.agent.evaluator import Evaluation
 from agent57_acme.agent.seeds import node_seeds
@@ -16,13 +18,6 @@ from agent57_acme.runs.policy import SavedAgent
 
 MAX_BATCH = 32
 _STEPS_BETWEEN_MESSAGES = 100
-
-
-def split_episodes(episodes: int) -> list[range]:
-    """Returns the episodes of each batch. There are at most two sizes to compile for."""
-    count = math.ceil(episodes / MAX_BATCH)
-    edges = [episodes * batch // count for batch in range(count + 1)]
-    return list(itertools.starmap(range, itertools.pairwise(edges)))
 
 
 def play_episodes(
@@ -60,4 +55,6 @@ def play_episodes(
         with contextlib.closing(agent.make_evaluator(environments, rng)) as evaluator:
             return evaluator.play_round([arm] * size, after_step)
 
-    return [play_batch(batch.start, len(batch)) for batch in split_episodes(episodes)]
+    # These have at most two sizes to compile for.
+    batches = np.array_split(np.arange(episodes), math.ceil(episodes / MAX_BATCH))
+    return [play_batch(int(batch[0]), len(batch)) for batch in batches]

@@ -55,7 +55,7 @@ def test_workers_play_as_this_process_does_and_step_before_they_are_asked(tmp_pa
             assert_same(play(here, 12), play(away, 12))
         assert here.spec == away.spec
         processes = [int(away.info(n)["process"]) for n in range(5)]
-        assert [processes.count(p) for p in dict.fromkeys(processes)] == [2, 3]
+        assert [processes.count(p) for p in dict.fromkeys(processes)] == [3, 2]
         workers = list(map(psutil.Process, processes))
 
         marks = {tmp_path / str(process) for process in processes}

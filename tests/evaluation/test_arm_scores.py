@@ -1,7 +1,6 @@
 import pytest
 
 from agent57_acme.config import load_config
-from agent57_acme.evaluation.episodes import split_episodes
 from agent57_acme.evaluation.scores import score_arm
 
 
@@ -15,11 +14,6 @@ def test_the_interval_is_students():
     assert interval([1, 2, 3]) == pytest.approx([2 - 2.484, 2 + 2.484], abs=1e-3)
     assert interval([5, 5]) == [5, 5]
     assert interval([5]) is None
-
-
-def test_batches_are_bounded_and_even_and_hold_each_episode_once():
-    assert split_episodes(32) == [range(32)]
-    assert split_episodes(65) == [range(21), range(21, 43), range(43, 65)]
 
 
 def test_batches_join_into_one_score_with_info_in_step_with_returns():

@@ -90,6 +90,15 @@ def test_long_episodes_count_as_often_as_short_ones_over_several_batches(corrido
     assert "human_normalised" not in result
 
 
+def test_batches_are_bounded_and_even_and_hold_each_episode_once(corridor, monkeypatch):
+    monkeypatch.setattr(episodes, "MAX_BATCH", 3)
+    messages = []
+    result = evaluate(EvaluationRequest(corridor, episodes=7), tell_progress=messages.append)
+    spans = ("1 to 3", "4 to 5", "6 to 7")
+    assert messages == [f"Arm 1, episodes {span} of 7: step 0" for span in spans]
+    assert result["returns"] in ([2, 20] * 3 + [2], [20, 2] * 3 + [20])  # The seeds count up.
+
+
 def test_the_best_checkpoint_plays_its_own_weights_on_its_own_arm(corridor, tmp_path, monkeypatch):
     run = shutil.copytree(corridor, tmp_path / "run")
     networks = debug_networks(overrides=CORRIDOR)

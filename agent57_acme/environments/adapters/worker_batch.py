@@ -24,10 +24,9 @@ class WorkerBatch:
     def __init__(
         self, config: EnvConfig, make_share: MakeShare, size: int, seed: int, workers: int
     ) -> None:
-        edges = [size * worker // workers for worker in range(workers + 1)]
-        self.size, self._shares = size, list(itertools.starmap(slice, itertools.pairwise(edges)))
+        self.size, self._shares = size, np.array_split(np.arange(size), workers)
         makers = [
-            functools.partial(_Share, make_share, share.stop - share.start, seed + share.start)
+            functools.partial(_Share, make_share, len(share), seed + int(share[0]))
             for share in self._shares
         ]
         label = f"Environment '{config.name}'"

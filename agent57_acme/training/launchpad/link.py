@@ -8,6 +8,7 @@ import threading
 import time
 
 import launchpad as lp
+import pydantic
 import reverb
 import safetensors.numpy
 
@@ -38,6 +39,9 @@ class Orders:
     best_return: float
     taken: list[int]  # The steps of each actor in this invocation.
     allowed: list[float]
+
+
+_ORDERS = pydantic.TypeAdapter(Orders)
 
 
 class CoordinatorLink:
@@ -120,7 +124,7 @@ class NodeLink:
             if message := self._orders.poll():  # The bandits that go with orders are sent first.
                 if self._follow_bandits or not self._heard.is_set():
                     self._newest_bandits = self._bandits.poll() or self._newest_bandits
-                self.orders = _decode_orders(message)
+                self.orders = _ORDERS.validate_python(json.loads(message))
                 self._heard.set()
             try:
                 report = self._outgoing.get(timeout=POLL_SECONDS)
@@ -129,12 +133,6 @@ class NodeLink:
             self._reports.send(_encode_report(report))
             if report.final:
                 return
-
-
-def _decode_orders(message: bytes) -> Orders:
-    fields = json.loads(message)
-    typed = {"phase": Phase(fields["phase"]), "progress": Progress(**fields["progress"])}
-    return Orders(**fields | typed)
 
 
 def _encode_report(report: NodeReport) -> bytes:
