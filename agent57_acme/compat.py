@@ -9,7 +9,6 @@ import os
 import sys
 
 _NEEDS_LIBPYTHON = {"reverb", "courier"}
-_NEEDS_OLD_JAX = {"acme.jax"}
 _NO_PROXY = "no_grpc_proxy"
 
 
@@ -24,7 +23,7 @@ class _BeforeImport:
             _restore_numpy_names()
         elif name == "rlax" and "tensorflow" in sys.modules:
             _load_probability_without_tensorflow()
-        elif name in _NEEDS_OLD_JAX:
+        elif name == "acme.jax":
             _restore_jax_names()
             _load_probability_without_tensorflow()
             _load_gym_quietly()

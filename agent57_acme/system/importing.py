@@ -28,11 +28,6 @@ def under_its_name(function: Any) -> Iterator[str]:
         _GIVEN.pop(name, None)
 
 
-def is_given(name: str) -> bool:
-    """Whether `name` stands for a function that was passed as an object in this process."""
-    return name in _GIVEN
-
-
 def is_lost(name: str) -> bool:
     """Whether `name` was defined inside a function, script or notebook that is not running."""
     module, _, function = name.partition(":")

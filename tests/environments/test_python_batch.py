@@ -36,7 +36,7 @@ def step(batch, *actions):
 
 
 def test_each_environment_has_its_own_seed_and_restarts_alone():
-    batch = PythonBatch(EnvConfig(name="echo"), Echo, size=2, seed=1, threads=1)
+    batch = PythonBatch(EnvConfig(name="echo"), Echo, size=2, seed=1)
     steps = [batch.reset(), *(step(batch, 0, 0) for _ in range(3))]
     assert steps[0].observation["seed"].tolist() == [1, 2]
     assert [s.step_type.tolist() for s in steps] == [[0, 0], [2, 1], [0, 2], [2, 0]]
@@ -45,7 +45,7 @@ def test_each_environment_has_its_own_seed_and_restarts_alone():
 
 
 def test_actions_count_from_0_and_observations_have_32_bits():
-    batch = PythonBatch(EnvConfig(name="echo"), Echo, size=3, seed=5, threads=1)
+    batch = PythonBatch(EnvConfig(name="echo"), Echo, size=3, seed=5)
     batch.reset()
     observation = step(batch, 0, 1, 2).observation
     assert batch.spec.action_count == 3
@@ -68,4 +68,4 @@ class Continuous(Echo):
 )
 def test_an_unusable_environment_is_bad_input(make, message):
     with pytest.raises(InputError, match=message):
-        PythonBatch(EnvConfig(name="mine"), make, size=1, seed=0, threads=1)
+        PythonBatch(EnvConfig(name="mine"), make, size=1, seed=0)

@@ -70,4 +70,4 @@ def make_local_batch(config: EnvConfig, make: Make, size: int, seed: int) -> Env
     first = call_make(config, make, seed)
     if is_gymnax(first):
         return GymnaxBatch(config, first, size, seed)
-    return PythonBatch(config, lambda other: first if other == seed else make(other), size, seed, 1)
+    return PythonBatch(config, lambda other: first if other == seed else make(other), size, seed)

@@ -33,7 +33,7 @@ class SecondInstanceError(InputError):
 
 
 class PythonBatch:
-    def __init__(self, config: EnvConfig, make: Make, size: int, seed: int, threads: int) -> None:
+    def __init__(self, config: EnvConfig, make: Make, size: int, seed: int) -> None:
         self._config, self.size = config, size
         with contextlib.ExitStack() as on_failure:
             self.group = _make_group(config, make, size, seed, on_failure)

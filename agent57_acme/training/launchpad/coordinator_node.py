@@ -49,7 +49,7 @@ class CoordinatorNode:
             warn=functools.partial(announce, job.directory),
         ) as watchdog:
             reason, cores = self._train_and_save(), job.plan.cores
-            make_batch = watched(job.make_watched_batch, watchdog.call)
+            make_batch = watched(job.make_batch, watchdog.call)
             finish_run(
                 monitor, reason, self._builder, self._networks, make_batch, cores, _signalled
             )

@@ -6,7 +6,7 @@ import sys
 import time
 from typing import Any, NamedTuple
 
-from rich.console import Console, Group
+from rich.console import Console
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
@@ -89,7 +89,7 @@ def _details(status: Status) -> dict[str, str]:
     return details
 
 
-def _view(status: Status) -> Group:
+def _view(status: Status) -> Table:
     figures, table = status.figures, Table.grid(padding=(0, 2))
     table.add_column(style="dim", width=11)
     note = "  starting and compiling" if status.starting else ""
@@ -105,7 +105,7 @@ def _view(status: Status) -> Group:
         bar = Table.grid(padding=(0, 1))
         bar.add_row(ProgressBar(1, status.fraction, width=40), f"{status.fraction:.0%}")
         table.add_row("progress", bar)
-    return Group(table)
+    return table
 
 
 def _clock(seconds: float) -> str:
