@@ -9,9 +9,8 @@ import numpy as np
 from agent57_acme.algorithm.arms import gammas
 from agent57_acme.evaluation.scores import mean_interval
 from agent57_acme.report.curves import column
-from agent57_acme.report.damage import TRAINING
 from agent57_acme.report.document import counted
-from agent57_acme.report.loading import RunLog
+from agent57_acme.report.loading import TRAINING, RunLog
 from agent57_acme.report.rows import number
 
 _FEWEST_UPDATES, _FEWEST_TARGET_COPIES = 1000, 10

@@ -12,11 +12,11 @@ from agent57_acme.config import Config
 from agent57_acme.environments.atari.games import find_game, is_variation, published_scores
 from agent57_acme.errors import InputError
 from agent57_acme.report import rows
-from agent57_acme.report.damage import EVALUATIONS, TRAINING, damaged_logs, lost_final_evaluation
-from agent57_acme.report.rows import Row, number
+from agent57_acme.report.rows import MetricsFile, Row, number
 from agent57_acme.runs import record
 from agent57_acme.runs.files import read_object
 
+TRAINING, EVALUATIONS = "metrics/training.jsonl", "metrics/evaluation.jsonl"
 _NAMES = "variant.json"
 _OVERSHOOT = 1.1  # A run ends a little past its budget, and its final evaluation is dated there.
 
@@ -90,8 +90,8 @@ def load_run(path: Path, count: int, at_steps: int | None = None) -> RunLog:
 
     if not names and os.path.lexists(path / _NAMES):
         damage[_NAMES] = "the run's place in its sweep is unknown"
-    damage |= damaged_logs(summary, training, evaluations)
-    if (final := lost_final_evaluation(summary, evaluations)) and reached <= limit:
+    damage |= _damaged_logs(summary, training, evaluations)
+    if (final := _lost_final_evaluation(summary, evaluations)) and reached <= limit:
         evaluations.rows.append(final)
 
     for row in evaluations.rows:
@@ -102,3 +102,31 @@ def load_run(path: Path, count: int, at_steps: int | None = None) -> RunLog:
     game = rom if rom in published_scores() and not is_variation(config.env) else None
     logs = training.rows, evaluations.rows
     return RunLog(path, config, summary, names, rom, game, steps, *logs, damage)
+
+
+def _damaged_logs(summary: Row, training: MetricsFile, evaluations: MetricsFile) -> dict[str, str]:
+    """Checks the summary and the metrics against each other. Returns what is wrong, by file."""
+    damage, status, steps = {}, summary.get("status"), number(summary.get("env_steps"))
+    if not status:
+        damage[record.SUMMARY] = "the run's status and totals are unknown"
+    for name, file in {TRAINING: training, EVALUATIONS: evaluations}.items():
+        # Only the last line can lack its line break, and a live run may still be writing that.
+        if any(line.endswith(b"\n") or status != "running" for line in file.torn):
+            damage[name] = "lines that cannot be read are skipped"
+    # A run logs a last row as it stops. Without it, a file cut at a line's end would look whole.
+    if training.end < 0.99 * steps and (status in ("finished", "interrupted") or not training.end):
+        damage[TRAINING] = f"it covers only {training.end:,.0f} of the run's {steps:,.0f} steps"
+    if _lost_final_evaluation(summary, evaluations):
+        damage[EVALUATIONS] = "its end is missing, so the final evaluation comes from summary.json"
+    return damage
+
+
+def _lost_final_evaluation(summary: Row, evaluations: MetricsFile) -> Row | None:
+    """Returns the summary's final evaluation, if the file of evaluations ends before it."""
+    final, steps = summary.get("evaluation"), number(summary.get("env_steps"))
+    if not isinstance(final, dict) or math.isnan(number(final.get("mean"))):
+        return None
+    last = evaluations.rows[-1] if evaluations.rows else {}
+    replaced = last.get("env_steps") == steps and last["mean"] != final["mean"]
+    lost = evaluations.end < steps or replaced
+    return final | {"env_steps": steps, "seconds": summary.get("seconds")} if lost else None
