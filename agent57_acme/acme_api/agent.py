@@ -62,7 +62,7 @@ class Agent57(acme.Actor, acme.VariableSource, acme.Saveable):
         self._thread, self._closing = ThreadPoolExecutor(1, "learner"), threading.Event()
         self._learning = self._thread.submit(self._learn, 0)
         self._pacer, self._block_length = Pacer(config), config.replay.block_length
-        self._steps = self._paid_steps = 0
+        self._steps = self._counted_steps = 0  # All, and those that `update` has dealt with.
         self._ready = False
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
@@ -78,14 +78,14 @@ class Agent57(acme.Actor, acme.VariableSource, acme.Saveable):
 
     def update(self, wait: bool = False) -> None:
         """Starts the updates that `replay.samples_per_insert` asks for, after any earlier ones."""
-        steps = self._steps - self._paid_steps
+        steps = self._steps - self._counted_steps
         if self._ready:
-            self._paid_steps = self._steps
+            self._counted_steps = self._steps
             if due := self._pacer.updates_due(steps):
                 self._learning.result()
                 self._learning = self._thread.submit(self._learn, due)
         elif steps >= self._block_length:  # Ask once a block, since asking the server is slow.
-            self._paid_steps = self._steps
+            self._counted_steps = self._steps
             self._adder.reset()
             self._ready = self._learner.replay_is_ready()
         if wait:

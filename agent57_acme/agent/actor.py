@@ -49,8 +49,8 @@ class Actor:
         self._inference = Inference(
             networks, environments, writer is not None, actor_statistics or {}
         )
-        self._fetched: Weights | None = None
-        self._renewed_for: Weights | None = None
+        self._fetched: Weights | None = None  # As the source gave them, to tell when they change.
+        self._renewed_for: Weights | None = None  # Those that last embedded the episodic memory.
         self._input_rows = np.zeros((environments, INPUTS.width), np.float32)
         self._inputs: Inputs = INPUTS.split(self._input_rows)
         self._step = columns(self._inputs.packed_step)

@@ -61,7 +61,8 @@ class Inference:
         self._states = [
             initial_acting_state(networks, size, actor_statistics) for _ in self._groups
         ]
-        has_block = records or size == config.actor.environments  # It is part of the program.
+        # To share the training actors' compiled program, an evaluator must pass it a block too.
+        has_block = records or size == config.actor.environments
         self._blocks = [_empty_block(networks, size) if has_block else None for _ in self._groups]
 
     def start(self, weights: Weights, observation: Tree, input_rows: np.ndarray) -> None:
@@ -80,9 +81,8 @@ class Inference:
 
     def finish(self) -> np.ndarray:  # [B, width]
         """Waits for the step's `Outputs`."""
-        return np.concatenate([np.asarray(rows) for rows in self._output_rows])[
-            : self._environments
-        ]
+        padded = np.concatenate([np.asarray(rows) for rows in self._output_rows])
+        return padded[: self._environments]
 
     def take_block(self) -> PartialBlock:
         """Returns a recording actor's block, and opens the next."""

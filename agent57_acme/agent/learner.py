@@ -43,7 +43,7 @@ class Learner:
         self._recent: collections.deque[Metrics] = collections.deque(maxlen=_CALLS_AVERAGED)
         self.stopwatch = Stopwatch()
         self._lock = threading.RLock()  # Acme's layouts read the state from other threads.
-        self._slow = True
+        self._slow = True  # Whether an update takes long. It is assumed until one has been timed.
         self.restore(initial_state(networks, key))
 
     def learn(self, most: int = 1) -> int:
@@ -122,10 +122,7 @@ class Pacer:
         self._owed = 1.0  # The first update comes as soon as replay is ready.
 
     def updates_due(self, steps: int) -> int:
-        """Returns how many updates are due after `steps` more steps.
-
-        Call it once replay is ready.
-        """
+        """Returns how many updates are due after `steps` more steps, once replay is ready."""
         due, self._owed = divmod(self._owed + steps * self._updates_per_step, 1)
         return int(due)
 

@@ -12,7 +12,7 @@ class Episode(NamedTuple):
     arm: int
     total_reward: float
     length: int
-    info: dict[str, float] = {}  # noqa: RUF012 (never changed) The environment's final numbers.
+    info: dict[str, float] = {}  # As of the last step.  # noqa: RUF012 (never changed)
 
 
 @dataclasses.dataclass
@@ -25,9 +25,8 @@ class NodeReport:
     episodes: list[Episode] = dataclasses.field(default_factory=list)
     metrics: dict[str, float] = dataclasses.field(default_factory=dict)  # Means.
     seconds: dict[str, float] = dataclasses.field(default_factory=dict)  # By activity.
-    actor_statistics: dict[str, float] = dataclasses.field(
-        default_factory=dict
-    )  # Of the intrinsic reward.
+    # The intrinsic reward's running numbers, which a new actor takes over.
+    actor_statistics: dict[str, float] = dataclasses.field(default_factory=dict)
     evaluation: dict[str, Any] | None = None
     weights: Tree | None = None  # The weights that the evaluation played.
     node: str = ""

@@ -91,9 +91,8 @@ def _replace_listeners(guard: socket.socket, listener: socket.socket) -> None:
         raise RuntimeError("Cannot find Reverb's listening socket, to keep the server private.")
     listener.setblocking(False)
     for descriptor in descriptors:
-        replaced = os.dup(
-            descriptor
-        )  # Closing it will erase its epoll entries, so copy them first.
+        # Closing the TCP socket erases its epoll entries, so it stays open until they are copied.
+        replaced = os.dup(descriptor)
         os.dup2(listener.fileno(), descriptor, inheritable=False)
         _copy_epoll_entries(descriptor)
         with socket.socket(fileno=replaced) as tcp:

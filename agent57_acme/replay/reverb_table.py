@@ -55,8 +55,8 @@ def is_starved(client: reverb.Client, batch_size: int) -> bool:
     """Whether the limiter is holding back the next batch until more sequences are inserted."""
     info = client.server_info()[REPLAY_TABLE]
     limits = info.rate_limiter_info
-    paid_for = limits.insert_stats.completed * limits.samples_per_insert - limits.min_diff
-    unread = paid_for - limits.sample_stats.completed
+    allowed = limits.insert_stats.completed * limits.samples_per_insert - limits.min_diff
+    unread = allowed - limits.sample_stats.completed
     return info.current_size < limits.min_size_to_sample or unread < batch_size
 
 

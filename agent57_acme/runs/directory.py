@@ -150,10 +150,7 @@ class RunDirectory:
         return records.load_settings(self.path)
 
     def load_config_to_play(self) -> Config:
-        """Returns the settings without edits that the weights do not fit.
-
-        Plug-ins may be renamed.
-        """
+        """Undoes edits to the settings that the weights do not fit, except a plug-in's new name."""
         config, undone = self.load_config(), {}
         for change in changes(self.trained_config(), config):
             if not change.is_allowed and not (change.name in PLUG_INS and ":" in change.after):

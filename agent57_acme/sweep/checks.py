@@ -79,16 +79,16 @@ def _check_code(runs: list[SweepRun], allow_changed_code: bool) -> None:
     if not changed:
         return
     names = ", ".join(sorted({name for modules in changed.values() for name in modules}))
-    news = (
+    message = (
         f"The code of {names} has changed since {len(changed):,} of these runs began, such as "
         f"{next(iter(changed))}."
     )
     if not allow_changed_code:
         raise InputError(
-            f"{news} Choose another directory or variant name to run them again, or add "
+            f"{message} Choose another directory or variant name to run them again, or add "
             "--allow-changed-code to keep their results."
         )
-    say(news)
+    say(message)
 
 
 def _inspect(run: SweepRun) -> tuple[str, str]:

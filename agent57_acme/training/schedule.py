@@ -26,7 +26,7 @@ class Schedule:
         self._config, self._report, self._save = config, report, save
         self._reported = self._saved = time.monotonic()
 
-    def keep(self, report_now: bool = False) -> None:
+    def run_due(self, report_now: bool = False) -> None:
         now = time.monotonic()
         save_now = now - self._saved >= self._config.checkpoint_seconds
         if report_now or save_now or now - self._reported >= report_seconds(self._config):

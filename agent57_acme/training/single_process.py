@@ -75,7 +75,7 @@ class SingleProcessRun:
             say(self._saved_replay.restore(functools.partial(read_device_replay, self._replay)))
         self._rollouts: list[Rollout] = []
         self._evaluators: list[Evaluator] = []
-        self._is_saved = False  # For the last time.
+        self._has_final_save = False
 
     def run(self) -> None:
         with self._watchdog, contextlib.closing(self._learning):
@@ -84,7 +84,7 @@ class SingleProcessRun:
             finally:
                 self._monitor.close_display()
             self._save()
-            self._is_saved = True
+            self._has_final_save = True
             self._close_environments()
             cores, signalled = self._plan.cores, self._signalled
             finish_run(
@@ -125,7 +125,7 @@ class SingleProcessRun:
         while True:
             for rollout in self._rollouts:
                 self._take_turn(rollout, pacer)
-            schedule.keep(report_now=0 < config.run.steps <= self._resumed_at + self._steps())
+            schedule.run_due(report_now=0 < config.run.steps <= self._resumed_at + self._steps())
             if reason := self._stop_reason():
                 return reason
 
@@ -147,7 +147,7 @@ class SingleProcessRun:
 
     def _before_exit(self, stall: Stall, stop_signal: int) -> int:
         """The watchdog's thread calls this while the training thread is stuck in an environment."""
-        if not self._is_saved:
+        if not self._has_final_save:
             self._collect_and_save()
         return record_stall(self._monitor, stall, stop_signal)
 
@@ -187,8 +187,9 @@ class SingleProcessRun:
         self._monitor.receive(NodeReport("process", seconds=self._stopwatch.take()))
         for rollout in self._rollouts:
             self._monitor.receive(rollout.actor.take_report())
+        # The learner's own seconds are left out: this thread's stopwatch has the waits for it.
         for report in self._learning.take_reports(wait):
-            self._monitor.receive(dataclasses.replace(report, seconds={}))  # Waits count above.
+            self._monitor.receive(dataclasses.replace(report, seconds={}))
 
     def _save(self) -> None:
         run, evaluating = self._config.run, [evaluator.rollout for evaluator in self._evaluators]
@@ -208,10 +209,8 @@ class SingleProcessRun:
         start = StartingPoint(self._resumed_at, self._monitor.progress.carried, self._saved_bandits)
         make_batch, cores, learning = self._make_batch, self._plan.cores, self._learning
         for number in range(config.actor.count):
-            weights, writer = (
-                learning.make_weight_source(),
-                self._replay.make_writer(learning.submit),
-            )
+            weights = learning.make_weight_source()
+            writer = self._replay.make_writer(learning.submit)
             rollout = builder.start_actor(
                 networks, number, make_batch, cores, weights, writer, start
             )

@@ -152,11 +152,11 @@ class Watchdog(contextlib.ExitStack):
             run = self._config.run
             limits = run.stall_seconds, 60 * run.minutes or math.inf
             self._alarm = self.enter_context(gil_alarm.watching(self._park, self._signals, *limits))
-        self._left = threading.Event()
+        self._exited = threading.Event()
         thread = threading.Thread(target=self._watch, name="watchdog", daemon=True)
         thread.start()
         self.callback(thread.join)
-        self.callback(self._left.set)
+        self.callback(self._exited.set)
         return self
 
     def call(self, activity: str, size: int, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -191,8 +191,9 @@ class Watchdog(contextlib.ExitStack):
             threading.Event().wait()
 
     def _watch(self) -> None:
+        """The watchdog's thread. A call is timed from the first tick that finds it under way."""
         previous, alarm = None, self._alarm
-        for elapsed in ticks(self._left):
+        for elapsed in ticks(self._exited):
             self._note_signals()
             self._ticked_at = time.monotonic()
             alarm[gil_alarm.TICK] = (alarm[gil_alarm.TICK] + 1) % 256

@@ -114,7 +114,7 @@ def test_the_interval_between_saves_starts_when_a_save_ends(monkeypatch):
     rule = schedule.Schedule(config, lambda: events.append(("report", clock.now)), save)
     for _ in range(4):
         clock.now += 1
-        rule.keep()
+        rule.run_due()
     reports = [("report", now) for now in (1, 2, 13, 14)]
     assert events == [*reports[:2], ("save", 2), *reports[2:], ("save", 14)]
 

@@ -67,10 +67,7 @@ class Translator:
         return timestep._replace(observation=observation)
 
     def any_legal_action(self, observation: Tree, given_mask: Any) -> Any:
-        """Returns a legal action.
-
-        The arguments and the result are in the environment's own form.
-        """
+        """The arguments and the result are in the environment's own form."""
         legal = self._legal(observation, given_mask, optional=True)
         return self.actions.to_native(np.argmax(legal, keepdims=True))[0]
 

@@ -44,7 +44,7 @@ class Workers:
 
     def __init__(self, label: str, makers: Sequence[Callable[[], Any]], preload: str) -> None:
         try:
-            parcels = [cloudpickle.dumps(maker) for maker in makers]
+            pickles = [cloudpickle.dumps(maker) for maker in makers]
         except Exception as error:
             raise InputError(
                 f"{label} cannot be sent to a worker process: {error}. Make what it needs inside "
@@ -65,8 +65,8 @@ class Workers:
         )
         for connection in theirs:
             connection.close()
-        for worker, parcel in enumerate(parcels):
-            self._send(worker, parcel)
+        for worker, pickled in enumerate(pickles):
+            self._send(worker, pickled)
 
     def call(self, worker: int, method: str, *arguments: Any) -> None:
         """Starts a call, whose result must be taken before the next call."""
@@ -123,11 +123,11 @@ def supervise(parent: int, descriptors: list[int]) -> None:
         os.killpg(0, signal.SIGKILL)
 
 
-def _work(connection: Connection, everyones: list[Connection], supervisor: int) -> NoReturn:
+def _work(connection: Connection, connections: list[Connection], supervisor: int) -> NoReturn:
     status = 1
     try:
         die_with(supervisor)
-        for other in everyones:
+        for other in connections:
             if other is not connection:
                 other.close()
         os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))

@@ -51,23 +51,23 @@ class FilmedBatch:
         if batch.render_fps is None and self._image_part is None:
             batch.close()
             raise unusable(config, _NOTHING_TO_SHOW)
-        self._rolling = True
+        self._in_episode = True
 
     def reset(self) -> dm_env.TimeStep:
-        self._rolling = True
-        return self._shoot(self._batch.reset())
+        self._in_episode = True
+        return self._take_picture(self._batch.reset())
 
     def receive(self) -> dm_env.TimeStep:
-        return self._shoot(self._batch.receive())
+        return self._take_picture(self._batch.receive())
 
     def picture(self) -> np.ndarray:  # [H, W, 3] bytes.
         """Returns the latest step of the episode that `reset` began, even during the next step."""
         return self._picture
 
-    def _shoot(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        if self._rolling:
+    def _take_picture(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        if self._in_episode:
             self._picture = to_colour(self._find_image(timestep))
-            self._rolling = not timestep.last()[0]
+            self._in_episode = not timestep.last()[0]
         return timestep
 
     def _find_image(self, timestep: dm_env.TimeStep) -> np.ndarray:

@@ -35,12 +35,12 @@ class SshHost:
         self._backoff = Backoff(longest=10.0)
         self._connection: Connection | None = None
         self._joined, self._complaint = False, ""
-        self._memory_seconds = config.run.stall_seconds
+        self._recent_seconds = config.run.stall_seconds
         self._failure, self._failed_at = "", -math.inf
 
     def recent_failure(self) -> str | None:
         """Says why the host has lately given up on one of its nodes, if it has."""
-        return self._failure if time.monotonic() - self._failed_at < self._memory_seconds else None
+        return self._failure if time.monotonic() - self._failed_at < self._recent_seconds else None
 
     def tick(self, elapsed: float, stopping: bool) -> None:
         if not self._connection:

@@ -44,10 +44,10 @@ class ActorNode:
                 rollout.observe()
                 rollout.act()
             # Report even when idle, or the coordinator gives this actor's steps to another.
-            has_news = rollout.env_steps > 0 or not allowed
+            should_report = rollout.env_steps > 0 or not allowed
             due = time.monotonic() - reported >= self._report_seconds
             lease_just_ended = was_allowed and not allowed
-            if (has_news and due) or lease_just_ended:
+            if (should_report and due) or lease_just_ended:
                 self._link.report(self._take_report())
                 reported = time.monotonic()
             if not allowed:

@@ -25,7 +25,7 @@ class LearnerNode:
         self._client, self._config = client, config
         self._checkpoints = job.directory.checkpoints
         self._saved_replay = job.directory.saved_replay(config)
-        self._replay_saver = BackgroundThread("save_replay", lambda: None)  # None under way.
+        self._replay_saver = BackgroundThread("save_replay", lambda: None)  # A save that has ended.
         saved = self._checkpoints.load_learner(networks)
         batches = builder.make_dataset_iterator(client)
         self._learner = builder.start_learner(networks, batches, saved, client)
@@ -46,7 +46,7 @@ class LearnerNode:
         report = self._learner.take_report()
         self._link.wait_for(Phase.SAVE, _FINAL_COUNTS_SECONDS)
         self._save_checkpoint()
-        # Otherwise a node has failed, and it may be the replay node.
+        # If only the learner was told to stop, a node has failed, and replay may be gone.
         if self._link.run_is_stopping():
             self._wait_for_replay_saver()
             self._start_saving_replay()
@@ -60,7 +60,7 @@ class LearnerNode:
                 beat()
                 self._last_fed = time.monotonic()
                 self._publisher.offer(self._learner.weights)
-            schedule.keep()
+            schedule.run_due()
 
     def _report(self) -> None:
         self._link.report(self._learner.take_report())

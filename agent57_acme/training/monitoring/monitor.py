@@ -40,9 +40,9 @@ class Monitor:
         self._earlier_seconds = self._progress.seconds
         self._interval = Interval(config.arms.count)
         self._streak = 0
-        self._met_target = self._called_off = False
+        self._met_target = self._callback_said_stop = False
         self._latest: dict[str, Any] = {}
-        self._begun: set[str] = set()
+        self._roles_at_work: set[str] = set()
         self._pace_from: tuple[float, int] | None = None  # Time and steps at the first update.
         self._events = EventFile(directory.tensorboard, self._first_tensorboard_step())
         self._wandb = WandbLog(directory, config)
@@ -73,8 +73,10 @@ class Monitor:
             self._met_target |= self._streak >= self._config.run.target_streak
         if report.updates and not self._pace_from:
             self._pace_from = time.monotonic(), progress.env_steps
-        if (report.env_steps or report.updates) and report.role not in self._begun:
-            self._begun.add(report.role)  # Log the first steps and the first update at once.
+        if (report.env_steps or report.updates) and report.role not in self._roles_at_work:
+            self._roles_at_work.add(
+                report.role
+            )  # Log the first steps and the first update at once.
             self.log()
 
     def stop_reason(self) -> StopReason | None:
@@ -85,7 +87,7 @@ class Monitor:
             return "steps"
         if run.minutes and time.monotonic() - self._started >= 60 * run.minutes:
             return "minutes"
-        return "callback" if self._called_off else None
+        return "callback" if self._callback_said_stop else None
 
     def log_if_due(self) -> None:
         if time.monotonic() - self._logged >= self._config.run.log_seconds:
@@ -134,7 +136,7 @@ class Monitor:
         self._wandb.add(stream, row)
         if on_row := self.directory.on_row:
             answer = on_row({"stream": stream, **self._totals(), **row})
-            self._called_off |= isinstance(answer, bool | np.bool_) and bool(answer)
+            self._callback_said_stop |= isinstance(answer, bool | np.bool_) and bool(answer)
 
     def _first_tensorboard_step(self) -> int:
         """Returns where logging goes on. After a kill, rows past the checkpoint are overwritten."""
@@ -169,7 +171,8 @@ class Monitor:
             self._latest | self._totals(),
             max(fractions, default=None),
             min(seconds_left, default=None),
-            starting="learner" not in self._begun and not self._latest.get("steps_per_second"),
+            starting="learner" not in self._roles_at_work
+            and not self._latest.get("steps_per_second"),
         )
 
     def _totals(self) -> dict[str, Any]:
