@@ -128,12 +128,10 @@ def test_an_atari_setting_in_a_whole_config_is_pointed_out_on_a_task(tmp_path):
     assert "env.frame_stack has no effect outside Atari." in settled.remarks
 
 
-@pytest.mark.parametrize(
-    "overrides", [{"env": {"frame_stack": 7}}, {"run": {"launch": "local_mp"}}]
-)
-def test_overrides_in_tables_are_checked_like_dotted_ones(tmp_path, overrides):
-    with pytest.raises(a57.InputError, match=r"only to an Atari game|stays in this process"):
-        a57.train("key_door", "debug", tmp_path / "run", steps=10, overrides=overrides)
+@pytest.mark.parametrize("table", [{"env": {"frame_stack": 7}}, {"run": {"launch": "local_mp"}}])
+def test_overrides_in_tables_are_checked_like_dotted_ones(tmp_path, table):
+    with pytest.raises(InputError, match=r"only to an Atari game|stays in this process"):
+        a57.train("key_door", "debug", tmp_path / "run", steps=10, overrides=table)
 
 
 def test_a_picked_replay_shrinks_to_fit_but_a_named_one_is_refused(tmp_path, monkeypatch):

@@ -42,7 +42,7 @@ class Monitor:
         self._streak = 0
         self._met_target = self._callback_said_stop = False
         self._latest: dict[str, Any] = {}
-        self._roles_at_work: set[str] = set()
+        self._roles_begun: set[str] = set()
         self._pace_from: tuple[float, int] | None = None  # Time and steps at the first update.
         self._events = EventFile(directory.tensorboard, self._first_tensorboard_step())
         self._wandb = WandbLog(directory, config)
@@ -73,10 +73,8 @@ class Monitor:
             self._met_target |= self._streak >= self._config.run.target_streak
         if report.updates and not self._pace_from:
             self._pace_from = time.monotonic(), progress.env_steps
-        if (report.env_steps or report.updates) and report.role not in self._roles_at_work:
-            self._roles_at_work.add(
-                report.role
-            )  # Log the first steps and the first update at once.
+        if (report.env_steps or report.updates) and report.role not in self._roles_begun:
+            self._roles_begun.add(report.role)  # Log the first steps and the first update at once.
             self.log()
 
     def stop_reason(self) -> StopReason | None:
@@ -171,7 +169,7 @@ class Monitor:
             self._latest | self._totals(),
             max(fractions, default=None),
             min(seconds_left, default=None),
-            starting="learner" not in self._roles_at_work
+            starting="learner" not in self._roles_begun
             and not self._latest.get("steps_per_second"),
         )
 
