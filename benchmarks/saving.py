@@ -13,7 +13,7 @@ import numpy as np
 from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.algorithm.learning import learner_shapes
 from agent57_acme.config import load_config
-from agent57_acme.environments.batch import probe_spec
+from agent57_acme.environments.batch import probe
 from agent57_acme.environments.registry import batch_factory
 from agent57_acme.runs.checkpoints import Checkpoints, Progress
 from benchmarks.common import Results
@@ -22,7 +22,7 @@ from benchmarks.common import Results
 def checksum_cost(environment: str, presets: str, pairs: int) -> Results:
     """Alternates saves with and without checksums, to the disk of the present directory."""
     config, rng = load_config(presets, {"env.name": environment}), np.random.default_rng(0)
-    shapes = learner_shapes(Networks(probe_spec(batch_factory(config.env)), config))
+    shapes = learner_shapes(Networks(probe(batch_factory(config.env)).spec, config))
     state = jax.tree.map(lambda x: np.asarray(rng.normal(size=x.shape), x.dtype), shapes)
 
     with tempfile.TemporaryDirectory(dir=".") as folder:

@@ -78,10 +78,6 @@ def probe(make_batch: BatchFactory) -> Probe:
     return Probe(batch.spec, notes + _doubts_about_bytes(batch.spec, first))
 
 
-def probe_spec(make_batch: BatchFactory) -> Spec:
-    return probe(make_batch).spec
-
-
 def take_any_step(batch: EnvironmentBatch, latest: dm_env.TimeStep) -> dm_env.TimeStep:
     """Takes the first legal action in each environment."""
     legal = batch.spec.legal_actions(latest.observation)

@@ -9,8 +9,6 @@ from agent57_acme.config.fields import Kind
 from agent57_acme.config.loading import replace
 from agent57_acme.config.schema import settings_of
 from agent57_acme.environments.atari.games import is_atari
-from agent57_acme.environments.batch import probe_spec
-from agent57_acme.environments.registry import batch_factory
 from agent57_acme.errors import InputError
 from agent57_acme.runs import formats
 from agent57_acme.runs.changes import Change, changes
@@ -22,6 +20,7 @@ from agent57_acme.system import machine
 from agent57_acme.system.children import call_in_child
 from agent57_acme.system.terminal import say
 from agent57_acme.training.request import limits_reached
+from agent57_acme.training.stalls import probe_watched
 
 _NO_EFFECT_ON_RESULTS, _FITTED_WHEN_ZERO = settings_of(Kind.BOOKKEEPING), settings_of(Kind.FITTED)
 
@@ -151,7 +150,7 @@ def _case(config: Config) -> str:
 
 def _try_parts(config: Config) -> None:
     """Makes the environment and the plug-ins, which check their own options."""
-    networks = make_networks(probe_spec(batch_factory(config.env)), config)
+    networks = make_networks(probe_watched(config).spec, config)
     networks.weight_shapes()
     if networks.builder:
         try_out_loss(networks)

@@ -12,7 +12,7 @@ from stepping import assert_same, open_batch, play, step
 
 from agent57_acme.config.schema import EnvConfig
 from agent57_acme.environments.adapters.workers import WorkerError
-from agent57_acme.environments.batch import probe_spec
+from agent57_acme.environments.batch import probe
 from agent57_acme.environments.key_door import KeyDoor
 from agent57_acme.environments.random_coin import RandomCoin
 from agent57_acme.environments.registry import batch_factory
@@ -130,7 +130,7 @@ def test_by_default_only_a_slow_environment_gets_workers(monkeypatch, name, thre
 
 def test_an_environment_that_allows_one_instance_needs_no_setting(monkeypatch, request):
     monkeypatch.syspath_prepend(request.config.rootpath / "docs/examples")
-    probe_spec(batch_factory(EnvConfig(name="lone_simulator:make")))  # Uses up this process's one.
+    probe(batch_factory(EnvConfig(name="lone_simulator:make")))  # Uses up this process's one.
     with open_batch("lone_simulator:make", 3) as lone, open_batch("CartPole-v1", 3) as plain:
         assert_same(play(lone, 30), play(plain, 30))
         assert step(lone, 0, 0, 0).step_type.shape == (3,)

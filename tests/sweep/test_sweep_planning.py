@@ -1,6 +1,7 @@
 """What a sweep file means, and which of its runs are left."""
 
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -170,6 +171,17 @@ def test_a_foreign_folder_in_a_runs_place_is_refused(expand):
     (run.path / "photos").mkdir(parents=True)
     with pytest.raises(InputError, match="something other than an agent57 run"):
         checks.select_pending([run], list_all=False)
+
+
+def hanging_environment():
+    time.sleep(60)
+
+
+def test_an_environment_that_hangs_is_refused_before_any_run_starts(expand):
+    settings = "{run.steps = 100, run.stall_seconds = 0.1}"
+    (run,) = expand(environments=f'["{__name__}:hanging_environment"]', settings=settings)
+    with pytest.raises(InputError, match="stalled: its construction had not returned"):
+        checks._try_parts(run.config)
 
 
 def test_the_comparison_of_bonuses_changes_only_how_the_agent_explores():
