@@ -3,15 +3,16 @@
 progress.json has a checksum of its own, those of the other files, and the id of the run.
 """
 
+import contextlib
 import dataclasses
 import json
 import math
 import shutil
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -41,7 +42,6 @@ _DAMAGE = (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorEr
 
 Bandits = dict[str, list[History]]  # By node.
 Arrays = dict[str, np.ndarray]
-_Result = TypeVar("_Result")
 
 
 @dataclasses.dataclass
@@ -66,6 +66,14 @@ class SavedWeights(NamedTuple):
 class _Header(NamedTuple):
     progress: Progress
     checksums: dict[str, int | None]  # By file. None stands for one that was never taken.
+
+
+class _Checkpoint(NamedTuple):
+    """One that has been read and found whole."""
+
+    number: int
+    progress: Progress
+    files: dict[str, bytes]  # By name.
 
 
 class _DamageError(Exception):
@@ -135,7 +143,7 @@ class Checkpoints:
 
     def set_aside_damaged(self) -> None:
         """Renames damaged best weights, and checkpoints newer than the newest that is whole."""
-        _, passed_over = self._find(lambda folder, header: None)
+        _, passed_over = self._find()
         for folder in passed_over:
             set_aside(folder)
         try:
@@ -161,14 +169,10 @@ class Checkpoints:
         """Returns a new run's if there is no checkpoint."""
         if which == "newest" and not self.exists():
             return Progress()
-        return self._read(lambda folder, header: header.progress, which)
+        return self._read(which).progress
 
     def load_bandits(self) -> Bandits:
-        def read(folder: Path, header: _Header) -> Bandits:
-            saved = _BANDITS in header.checksums
-            return json.loads((folder / _BANDITS).read_bytes()) if saved else {}
-
-        return self._read(read) if self.exists() else {}
+        return json.loads(self._read().files.get(_BANDITS, "{}")) if self.exists() else {}
 
     def load_weights(self, which: str | int = "newest") -> SavedWeights:
         """`which` is "newest", "best" or a number. If damage rules it out, the result says so."""
@@ -182,17 +186,10 @@ class Checkpoints:
                     f"{self._numbered.path} holds no best weights: none were evaluated."
                 )
             return best[0]
-
-        def read(folder: Path, header: _Header) -> SavedWeights:
-            return SavedWeights(_read_arrays(folder / _WEIGHTS), header.progress, folder.name)
-
-        if which != "newest":
-            saved = self._read(read, str(which))
-        else:  # Playing needs no more than the weights, but a checkpoint is trusted as a whole.
-            saved, passed_over = self._find(read)
-            if not passed_over:
-                return saved._replace(which="newest")
-        return saved._replace(which=str(int(saved.which)))
+        # Playing needs no more than the weights, but a checkpoint is trusted as a whole.
+        saved, passed_over = self._find() if which == "newest" else (self._read(str(which)), [])
+        name = "newest" if which == "newest" and not passed_over else str(saved.number)
+        return SavedWeights(safetensors.numpy.load(saved.files[_WEIGHTS]), saved.progress, name)
 
     def load_policy(
         self, networks: Networks, which: str | int = "newest"
@@ -203,30 +200,28 @@ class Checkpoints:
     def load_learner(self, networks: Networks) -> LearnerState | None:
         if not self.exists():
             return None
-        shapes = learner_shapes(networks)
-        weights, rest = self._read(
-            lambda folder, _: (_read_arrays(folder / _WEIGHTS), _read_arrays(folder / _LEARNER))
-        )
+        shapes, files = learner_shapes(networks), self._read().files
+        weights, rest = (safetensors.numpy.load(files[name]) for name in (_WEIGHTS, _LEARNER))
         state = fill_tree(_without_weights(shapes), rest)
         return state._replace(weights=fill_tree(shapes.weights, weights))
 
-    def _read(self, reader: Callable[[Path, _Header], _Result], which: str = "newest") -> _Result:
+    def _read(self, which: str = "newest") -> _Checkpoint:
         if which == "newest":
-            return self._find(reader)[0]
+            return self._find()[0]
         try:
-            return self._read_whole(self._folder(which), reader)
+            return self._read_whole(self._folder(which))
         except _DamageError as damage:
             raise InputError(f"{damage}. {self._choices()}") from damage
 
-    def _find(self, reader: Callable[[Path, _Header], _Result]) -> tuple[_Result, list[Path]]:
+    def _find(self) -> tuple[_Checkpoint, list[Path]]:
         """Reads the newest whole checkpoint. Also returns the damaged ones that are newer."""
         damaged: dict[Path, _DamageError] = {}
         for folder in reversed(self._numbered.folders()):
             try:
-                result = self._read_whole(folder, reader)
+                result = self._read_whole(folder)
             except _DamageError as damage:
                 if not folder.exists():  # A run has replaced it meanwhile.
-                    return self._find(reader)
+                    return self._find()
                 damaged[folder] = damage
                 continue
             for problem in damaged.values():
@@ -248,27 +243,27 @@ class Checkpoints:
         numbers = ", ".join(map(str, self.numbers())) or "none"
         return f"A checkpoint is 'newest', 'best' or one of the numbers kept: {numbers}."
 
-    def _read_whole(self, folder: Path, reader: Callable[[Path, _Header], _Result]) -> _Result:
-        header = self._read_header(folder)
+    def _read_whole(self, folder: Path) -> _Checkpoint:
+        header, files = self._read_header(folder), {}
         for name, checksum in header.checksums.items():
-            _blaming(folder / name, _verify, folder / name, checksum)
-        return _blaming(folder, reader, folder, header)
+            with _blaming(folder / name):
+                files[name] = _read_verified(folder / name, checksum)
+        return _Checkpoint(int(folder.name), header.progress, files)
 
     def _read_header(self, folder: Path) -> _Header:
-        path = folder / _PROGRESS
-        return _blaming(path, lambda: self._unseal(path.read_bytes(), path))
+        with _blaming(path := folder / _PROGRESS):
+            return self._unseal(path.read_bytes(), path)
 
     def _read_best(self) -> tuple[SavedWeights, float] | None:
-        def read() -> tuple[SavedWeights, float]:
-            with safetensors.safe_open(self._best, "numpy") as file:
-                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-                score, sealed = file.metadata()["return"], file.metadata()["progress"]
+        if not self._best.exists():
+            return None
+        with _blaming(self._best), safetensors.safe_open(self._best, "numpy") as file:
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            score, sealed = file.metadata()["return"], file.metadata()["progress"]
             progress, checksums = self._unseal(sealed, self._best)
             if BEST in checksums and checksums[BEST] != _best_checksum(arrays, score):
                 raise ValueError("its checksum is wrong")
             return SavedWeights(arrays, progress, "best"), float(score)
-
-        return _blaming(self._best, read) if self._best.exists() else None
 
     def _seal(self, header: _Header) -> dict[str, Any]:
         run_id = self._run_ids[-1] if self._run_ids else UNKNOWN_RUN
@@ -284,10 +279,11 @@ class Checkpoints:
         return _Header(progress, checksums)
 
 
-def _blaming(path: Path, read: Callable[..., _Result], *arguments: Any) -> _Result:
-    """Calls `read`, and takes its failure for damage to `path`."""
+@contextlib.contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    """Takes a failure to read for damage to `path`."""
     try:
-        return read(*arguments)
+        yield
     except InputError:
         raise
     except PermissionError as error:
@@ -296,15 +292,14 @@ def _blaming(path: Path, read: Callable[..., _Result], *arguments: Any) -> _Resu
         raise _DamageError(f"{path} is damaged ({error})") from error
 
 
-def _verify(path: Path, checksum: int | None) -> None:
-    """A file without a checksum can only be checked for its form and length."""
-    if checksum is not None:
-        if zlib.crc32(path.read_bytes()) != checksum:
-            raise ValueError("its checksum is wrong")
-    elif path.suffix == ".json":
-        json.loads(path.read_bytes())
-    else:
-        safetensors.safe_open(path, "numpy")
+def _read_verified(path: Path, checksum: int | None) -> bytes:
+    data = path.read_bytes()
+    if checksum is None:  # Then only its form and length can be checked.
+        parse = json.loads if path.suffix == ".json" else safetensors.numpy.load
+        parse(data)
+    elif zlib.crc32(data) != checksum:
+        raise ValueError("its checksum is wrong")
+    return data
 
 
 def _best_checksum(arrays: Mapping[str, np.ndarray], score: str) -> int:
@@ -313,10 +308,6 @@ def _best_checksum(arrays: Mapping[str, np.ndarray], score: str) -> int:
         checksum = zlib.crc32(f"{name}{array.dtype}{array.shape}".encode(), checksum)
         checksum = zlib.crc32(array.reshape(-1).data, checksum)
     return checksum
-
-
-def _read_arrays(path: Path) -> Arrays:
-    return safetensors.numpy.load(path.read_bytes())
 
 
 def _is_finite(tree: Tree) -> bool:
