@@ -49,6 +49,9 @@ class NetworkConfig(Section):
         ge=0,
         le=1024,
     )
+    pool_cells: bool = setting(
+        False, "The MLP also sees the maxima of embedded cells by row, by column and overall."
+    )
     mlp: Widths = setting((256,), "Encoder of all other observations: hidden widths.")
     normalise_mlp: bool = setting(False, "Normalise the hidden layers of the MLP and heads.")
     torso_width: Width = setting(512, "Units between the encoder and the LSTM.")
@@ -120,6 +123,9 @@ class IntrinsicConfig(Section):
     )
     rare_change_weight: NonNegative = setting(
         1.5, "frontier: weight of rare changes beside distance."
+    )
+    handled_features: Whole = setting(
+        0, "frontier: categories that actions change most directly, counted in pairs.", ge=0, le=64
     )
     rare_effect_power: NonNegative = setting(
         2.0, "frontier: distance counts (tries of the action for each effect) ** this.", le=4

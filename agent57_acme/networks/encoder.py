@@ -43,6 +43,8 @@ def encode(observation: Tree, spec: Tree, config: NetworkConfig) -> jax.Array:
             features.append(_convolve(channels_last(numbers, part_spec), config))
         else:
             vectors.append(numbers.reshape(len(numbers), -1))
+            if config.pool_cells and is_cell_grid(part_spec, config):
+                vectors.append(pool_cells(numbers))
     if vectors:
         hidden = jnp.concatenate(vectors, axis=-1)
         for width in config.mlp:
@@ -125,6 +127,16 @@ def _embed_cells(
         weights = hk.Linear(cells.shape[-1] * width, name="text_to_cell")(summary)
         embedded += jnp.einsum("nhwc,ncd->nhwd", cells, weights.reshape(len(cells), -1, width))
     return jax.nn.relu(embedded)
+
+
+def pool_cells(cells: jax.Array) -> jax.Array:  # [N, H, W, C] -> [N, (H + W + 1) × C]
+    """Returns each unit's maximum in every row, in every column and in the whole grid.
+
+    What is learnt about an object in one cell then carries over to the other cells.
+    """
+    rows, columns = cells.max(axis=2), cells.max(axis=1)
+    pooled = jnp.concatenate([rows, columns, rows.max(axis=1, keepdims=True)], axis=1)
+    return pooled.reshape(len(cells), -1)
 
 
 def _to_numbers(part: jax.Array, spec: specs.Array, config: NetworkConfig) -> jax.Array:

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from dm_env import specs
 
 from agent57_acme.algorithm.intrinsic import Arrival, IntrinsicReward, Replayed
+from agent57_acme.algorithm.novelty.levels import Features
 from agent57_acme.algorithm.novelty.ngu import action_loss, make_classifier
 from agent57_acme.algorithm.novelty.rare_changes import EpisodeEvents, RareChanges
 from agent57_acme.algorithm.novelty.rare_effects import (
@@ -79,8 +80,9 @@ class Frontier(IntrinsicReward):
         self._spec, self._network, self._config = spec, config.network, config.intrinsic
         self._projection = make_projection(spec, config, config.intrinsic.embedding_width)
         self._classifier = make_classifier(spec, config)
-        self._changes, self._arms = RareChanges(spec, config.network), config.arms
-        self._tried = ActionCounts(self._changes.level_counts, spec.action_count)
+        features = Features(spec, config)
+        self._changes, self._arms = RareChanges(features), config.arms
+        self._tried = ActionCounts(features, spec.action_count)
 
     def init(self, key: jax.Array) -> tuple[Tree, Tree]:
         embedding_key, classifier_key = jax.random.split(key)
@@ -202,7 +204,7 @@ class Frontier(IntrinsicReward):
             "tried": self._tried.add(statistics["tried"], levels, transitions.action, weight),
             "inputs": inputs,
             "step_length": length + rate * (typical_length(lengths) - length),
-            "events": self._changes.count(counts, before, after, weight),
+            "events": self._changes.count(counts, before, after, transitions.action, weight),
             "actions": update_shares(
                 statistics["actions"], transitions.action, moved, weight, counts.updates
             ),

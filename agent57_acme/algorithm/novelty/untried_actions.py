@@ -10,20 +10,23 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from agent57_acme.algorithm.novelty.levels import Features
+
 _MAX_ENTRIES = 2**20  # Beyond this, some levels of a feature share a row.
 
 
 class ActionCounts:
-    """The layout of the table [R, A], for features that have `levels` [F] each."""
+    """The layout of the table [R, A], for one set of features."""
 
-    def __init__(self, levels: np.ndarray, action_count: int) -> None:
-        most_rows = max(_MAX_ENTRIES // (len(levels) * action_count), 2)
-        self._rows = np.minimum(levels, most_rows).astype(np.int32)
-        self._offsets = np.cumsum(self._rows, dtype=np.int32) - self._rows
+    def __init__(self, features: Features, action_count: int) -> None:
+        sharing = np.where(features.is_pair, 1, len(features.level_counts))
+        most_rows = np.maximum(_MAX_ENTRIES // (sharing * action_count), 2)
+        self._rows = np.minimum(features.level_counts, most_rows).astype(np.int32)
+        self._offsets, self._size = features.lay_out(self._rows)
         self._action_count = action_count
 
     def initial_table(self) -> jax.Array:  # [R, A]
-        return jnp.zeros((self._rows.sum(), self._action_count))
+        return jnp.zeros((self._size, self._action_count))
 
     def add(
         self,

@@ -1,0 +1,67 @@
+"""Finds the few categories of an observation that the agent handles, and pairs them up.
+
+Turning changes much of a view, whereas picking something up changes only what lies ahead and what
+is held. What an action does often depends on two such features at once, as with a key in hand and
+a locked door ahead. Counts of single features cannot tell that this situation is new.
+
+Shapes: N transitions, F features, A actions, K handled features, P = K (K - 1) / 2 pairs.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+PAIR_LEVELS = 8191  # All pairs are hashed into one set of levels. Its size is a prime.
+_MULTIPLIER = 40_503
+_DECAY = 1 - 1e-5  # Of the counts, at each update. It keeps them within float32's precision.
+_FEW = 20.0  # So few counts tell nothing yet.
+
+
+class Handling(NamedTuple):
+    changes: jax.Array  # [A, F]; how often each feature changed after each action.
+    taken: jax.Array  # [A]
+    handled: jax.Array  # [K]; the features with the highest `handling_scores`.
+
+
+def initial_handling(action_count: int, is_category: np.ndarray, handled: int) -> Handling:
+    changes = jnp.zeros((action_count, len(is_category)))
+    return Handling(changes, jnp.zeros(action_count), jnp.flatnonzero(is_category, size=handled))
+
+
+def update_handling(
+    handling: Handling,
+    changed: jax.Array,  # [N, F] bool
+    action: jax.Array,  # [N]
+    weight: jax.Array,  # [N]; how many times each transition counts.
+    is_category: np.ndarray,  # [F]
+) -> Handling:
+    counted = weight[:, None] * jax.nn.one_hot(action, len(handling.taken))
+    changes = _DECAY * handling.changes + counted.T @ (changed & is_category).astype(jnp.float32)
+    taken = _DECAY * handling.taken + counted.sum(axis=0)
+    scores = jnp.where(is_category, handling_scores(changes, taken), -1)
+    return Handling(changes, taken, jax.lax.top_k(scores, len(handling.handled))[1])
+
+
+def handling_scores(changes: jax.Array, taken: jax.Array) -> jax.Array:  # [A, F], [A] -> [F]
+    """Returns each feature's largest share of all the changes that one action causes.
+
+    An action is not credited with changes that happen just as often after every other.
+    """
+    rate = changes / jnp.maximum(taken, 1)[:, None]
+    chance = jnp.min(rate, axis=0, where=taken[:, None] >= _FEW, initial=1)
+    caused = jnp.maximum(rate - chance, 0) * taken[:, None]
+    return jnp.max(caused / (caused.sum(axis=1, keepdims=True) + _FEW), axis=0)
+
+
+def pair_levels(values: jax.Array) -> jax.Array:  # [N, K] -> [N, P]
+    """Hashes every two of `values`, each of which stands for one level of one feature.
+
+    Their order does not matter, so counts stay valid when the ranking of features changes.
+    """
+    one, other = (
+        values[:, side].astype(jnp.uint32) for side in np.tril_indices(values.shape[1], -1)
+    )
+    hashed = _MULTIPLIER * jnp.maximum(one, other) + jnp.minimum(one, other)
+    return (hashed % PAIR_LEVELS).astype(jnp.int32)
