@@ -11,7 +11,7 @@ from agent57_acme.agent.learner import Learner, initial_state, jitted_update
 from agent57_acme.algorithm.agent_networks import Networks
 from agent57_acme.algorithm.learning import LearnerState
 from agent57_acme.environments.steps import Metrics, Sequences
-from agent57_acme.networks.encoder import is_image
+from agent57_acme.networks.encoder import has_images
 from agent57_acme.replay.device import DeviceReplay, Index, draw_sample, reweigh
 
 _MOST_UPDATES_IN_A_CALL = 8  # A call cannot be interrupted.
@@ -47,7 +47,7 @@ class DeviceLearner(Learner):
 def _may_loop(networks: Networks) -> bool:
     """XLA's CPU backend is slow at convolutions inside a loop, and a plug-in may use some."""
     config = networks.config
-    images = any(is_image(p, config.network) for p in jax.tree.leaves(networks.spec.observations))
+    images = has_images(networks.spec.observations, config.network)
     may_convolve = images or config.network.torso or ":" in config.intrinsic.reward
     return jax.default_backend() != "cpu" or not may_convolve
 

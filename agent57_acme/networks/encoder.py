@@ -64,6 +64,10 @@ def is_image(spec: specs.Array, config: NetworkConfig) -> bool:
     return side >= 1
 
 
+def has_images(spec: Tree, config: NetworkConfig) -> bool:
+    return any(is_image(part, config) for part in jax.tree.leaves(spec))
+
+
 def is_cell_grid(spec: specs.Array, config: NetworkConfig) -> bool:
     """Whether `spec` is a grid of categories whose cells are embedded one by one."""
     is_grid = is_categorical(spec) and len(spec.shape) in (2, 3) and not isinstance(spec, Text)

@@ -36,7 +36,6 @@ class QNetworks:
         separate = config.network.split and not config.network.shared_trunk
         self.names = ("extrinsic", "intrinsic") if separate else ("joint",)
         self.streams = 2 if config.network.split else 1
-        self.heads = config.arms.count if config.network.head_per_arm else 1
         self._network = hk.without_apply_rng(hk.multi_transform(self._stages))
 
     def init(self, key: jax.Array) -> QParams:

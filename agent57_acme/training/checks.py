@@ -14,14 +14,19 @@ from agent57_acme.config import Config
 from agent57_acme.environments.batch import BatchFactory
 from agent57_acme.environments.spec import Spec, field_name, parts_by_path
 from agent57_acme.errors import InputError
-from agent57_acme.networks.encoder import is_byte_image, is_categorical, is_cell_grid, is_image
+from agent57_acme.networks.encoder import (
+    has_images,
+    is_byte_image,
+    is_categorical,
+    is_cell_grid,
+    is_image,
+)
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.system import machine
 from agent57_acme.system.children import call_in_child
 from agent57_acme.system.descendants import ending_with_this_process
 from agent57_acme.training.cluster.file import Cluster
 from agent57_acme.training.cluster.host_checks import check_hosts
-from agent57_acme.training.defaults import has_images
 from agent57_acme.training.memory import check_memory, describe_disk, estimate_memory
 from agent57_acme.training.monitoring.weights_and_biases import check_wandb
 from agent57_acme.training.plan import Plan, make_plan
@@ -88,7 +93,7 @@ def check_run(
     ]
     warm_up = config.replay.min_sequences * config.replay.block_length
     if not plan.learner_on_gpu and warm_up >= _SLOW_WARM_UP_STEPS:
-        size = "laptop" if has_images(networks.spec, config) else "small"
+        size = "laptop" if has_images(networks.spec.observations, config.network) else "small"
         lines.append(
             f"These sizes are meant for a GPU: the first update comes after {warm_up:,} steps, and "
             f"a CPU may need hours to make progress. Add the '{size}' preset to --config."

@@ -5,14 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import jax
-
 from agent57_acme import compat
-from agent57_acme.config import Config, load_config
+from agent57_acme.config import load_config
 from agent57_acme.config.loading import ordered_sources, split_sources
 from agent57_acme.environments.registry import for_new_run, with_canonical_name
-from agent57_acme.environments.spec import Spec
-from agent57_acme.networks.encoder import is_image
+from agent57_acme.networks.encoder import has_images
 from agent57_acme.runs import formats
 from agent57_acme.runs.directory import RunDirectory
 from agent57_acme.runs.record import is_run, read_record
@@ -25,15 +22,11 @@ ALGORITHM = "fast"
 _NEEDED_FOR_SIZE = ("learner.device", "run.minutes", "run.stall_seconds")
 
 
-def has_images(spec: Spec, config: Config) -> bool:
-    return any(is_image(part, config.network) for part in jax.tree.leaves(spec.observations))
-
-
 def pick_size(named: Mapping[str, Any]) -> tuple[str, str]:
     """Makes the environment. Returns a size preset, or "" for the full size, and the reason."""
     needed = {key: named[key] for key in named if key.startswith("env.") or key in _NEEDED_FOR_SIZE}
     config = for_new_run(load_config(ALGORITHM, needed), needed)
-    if not has_images(probe_watched(config).spec, config):
+    if not has_images(probe_watched(config).spec.observations, config.network):
         return "small", "the observation holds no large image"
     if config.learner.device != "cpu" and machine.count_gpus_elsewhere():
         return "", "there are images and a GPU"

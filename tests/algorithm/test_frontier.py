@@ -8,6 +8,7 @@ from helpers import debug_config, make_steps, quick_jit
 
 from agent57_acme.algorithm.intrinsic import Arrival, Replayed, Transitions
 from agent57_acme.algorithm.novelty.frontier import Frontier, typical_length
+from agent57_acme.algorithm.novelty.levels import Features
 from agent57_acme.algorithm.novelty.rare_effects import (
     ActionShares,
     effect_weights,
@@ -16,7 +17,8 @@ from agent57_acme.algorithm.novelty.rare_effects import (
 )
 from agent57_acme.algorithm.novelty.untried_actions import ActionCounts
 from agent57_acme.algorithm.policy import penalise
-from agent57_acme.environments.spec import Spec
+from agent57_acme.config import Config
+from agent57_acme.environments.spec import Categories, Spec
 
 KEY = jax.random.PRNGKey(0)
 SETTINGS = {
@@ -122,7 +124,8 @@ def test_explorers_favour_actions_that_the_run_has_seldom_tried_here(arm, share_
 
 
 def test_an_actions_count_is_the_least_over_the_features_that_are_not_noise():
-    counts = ActionCounts(np.array([2, 3]), action_count=2)
+    spec = Spec(Categories((2,), np.int32, 0, [1, 2]), specs.DiscreteArray(2))
+    counts = ActionCounts(Features(spec, Config()), action_count=2)
     levels, action, weight = np.array([[0, 0], [1, 0], [0, 2]]), np.array([0, 1, 0]), [3, 8, 12]
     table = counts.add(counts.initial_table(), levels, action, np.float32(weight))
     here = np.array([[0, 0]])

@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 from dm_env import specs
 
-from agent57_acme.algorithm.novelty.rare_changes import RareChanges, shrink
-from agent57_acme.config.schema import NetworkConfig
+from agent57_acme.algorithm.novelty.levels import Features, shrink
+from agent57_acme.algorithm.novelty.rare_changes import RareChanges
+from agent57_acme.config import Config
 from agent57_acme.environments.spec import Categories, Frames, Spec
 
 
 def rare_changes(observation_spec):
-    return RareChanges(Spec(observation_spec, specs.DiscreteArray(2)), NetworkConfig())
+    return RareChanges(Features(Spec(observation_spec, specs.DiscreteArray(2)), Config()))
 
 
 def surprises(changes, counts, observations, firsts=(0,)):
@@ -25,7 +26,7 @@ def switches():
     """In 200,000 steps, switch 0 came on 399 times, and switch 1 on half of all steps."""
     changes = rare_changes(Categories((2,), np.int32, 0, 1))
     after, weight = np.array([[1, 0], [0, 0], [0, 1]]), np.float32([399, 99_601, 100_000])
-    counts = changes.count(changes.initial_counts(), np.zeros_like(after), after, weight)
+    counts = changes.count(changes.initial_counts(), 0 * after, after, np.zeros(3), weight)
     return changes, counts._replace(typical_surprise=100.0)
 
 
@@ -53,7 +54,7 @@ def test_a_young_run_is_overpaid_so_that_the_learner_can_cut_its_rewards_to_size
 def test_a_number_that_changes_at_random_is_never_surprising():
     changes, rng = rare_changes(specs.Array((50,), np.float32)), np.random.default_rng(0)
     before, after = rng.normal(size=(2, 2000, 50)).astype(np.float32)
-    counts = changes.count(changes.initial_counts(), before, after, np.ones(2000))
+    counts = changes.count(changes.initial_counts(), before, after, np.zeros(2000), np.ones(2000))
     counts = counts._replace(typical_surprise=1.0)
     assert not any(surprises(changes, counts, before[:5]))
     assert all(surprises(changes, counts._replace(change_rate=np.zeros(50)), before[:5]))

@@ -77,6 +77,14 @@ def test_text_sets_the_weights_that_embed_every_cell():
     np.testing.assert_allclose(marks, [[1, 0, 0], [0, 1, 1]], atol=1e-6)
 
 
+def test_the_mlp_sees_the_cells_and_their_maxima_by_row_by_column_and_overall():
+    spec, grid = Categories((2, 3), np.uint8, 0, 5), np.uint8([[[1, 5, 0], [4, 2, 3]]])
+    config = NetworkConfig(cell_width=1, pool_cells=True, mlp=(), precision="float32")
+    network = hk.without_apply_rng(hk.transform(lambda x: encode(x, spec, config)))
+    own_value = {"cell": {"w": np.arange(6.0)[:, None], "b": np.zeros(1)}}
+    np.testing.assert_allclose(network.apply(own_value, grid), [[*grid.flat, 5, 4, 4, 5, 3, 5]])
+
+
 def test_text_is_still_text_in_another_process_and_in_a_saved_run():
     spec = Spec(text_spec(4), specs.DiscreteArray(2))
     saved = spec_from_json(json.loads(json.dumps(spec_to_json(spec))))
