@@ -49,6 +49,9 @@ class NetworkConfig(Section):
         ge=0,
         le=1024,
     )
+    pixel_cells: bool = setting(
+        False, "Embed likewise each pixel of a byte or boolean image too small to convolve."
+    )
     pool_cells: bool = setting(
         False, "The MLP also sees the maxima of embedded cells by row, by column and overall."
     )

@@ -69,8 +69,13 @@ def has_images(spec: Tree, config: NetworkConfig) -> bool:
 
 
 def is_cell_grid(spec: specs.Array, config: NetworkConfig) -> bool:
-    """Whether `spec` is a grid of categories whose cells are embedded one by one."""
-    is_grid = is_categorical(spec) and len(spec.shape) in (2, 3) and not isinstance(spec, Text)
+    """Whether `spec` is a grid whose cells are embedded one by one."""
+    if is_categorical(spec):
+        is_grid = len(spec.shape) in (2, 3) and not isinstance(spec, Text)
+    else:
+        has_pixels = len(spec.shape) == 3 and spec.dtype in (np.uint8, np.bool_)
+        is_small = not isinstance(spec, Frames) and not is_image(spec, config)
+        is_grid = config.pixel_cells and has_pixels and is_small
     return bool(config.cell_width) and is_grid
 
 

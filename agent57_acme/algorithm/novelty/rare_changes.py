@@ -23,6 +23,7 @@ _MAX_SLOTS = 2**20  # Beyond this, some events of a feature share a slot.
 _COMMON = 100.0  # An event that happens more than once in this many steps pays nothing.
 _PAIR_WEIGHT = 10.0  # Pairs are few beside single features, but say more about progress.
 _YOUNG = 1e5  # Transitions. Until so many are counted, a rare event cannot yet look rare.
+_LEAST_TYPICAL = 20.0  # The surprise of one event that happens once in 500 steps.
 _MAX_SURPRISE = 30.0  # In typical surprises.
 _DECAY = 1 - 1e-5  # Of the counts, at each update. It keeps them within float32's precision.
 _NOISY_RATES = (0.5, 0.75)  # A number that changes this often counts in full, and not at all.
@@ -88,13 +89,14 @@ class RareChanges:
         is_new = ~happened[rows, events]
         happened = happened.at[rows, events].max(is_new)
         older = counts._replace(transitions=jnp.maximum(counts.transitions, _YOUNG))
-        return self._relative_surprise(older, events, is_new), EpisodeEvents(happened, levels)
+        surprise = self._surprise(older, events, is_new)
+        return relative_surprise(surprise, counts), EpisodeEvents(happened, levels)
 
     def most_reward(self, counts: EventCounts, observation: Tree) -> jax.Array:
         """Turns [B, T, ...] into what each step [B, T - 1] would earn with all its events new."""
         levels = jax.vmap(self.levels, (None, 0))(counts, observation)
         events = self._events(levels[:, :-1], levels[:, 1:])
-        return self._relative_surprise(counts, events, True)
+        return relative_surprise(self._surprise(counts, events, True), counts)
 
     def count(
         self,
@@ -139,12 +141,6 @@ class RareChanges:
             kind %= self._slots.astype(np.int32)
         return self._offsets + kind
 
-    def _relative_surprise(
-        self, counts: EventCounts, events: jax.Array, paid: jax.Array | bool
-    ) -> jax.Array:
-        typical = jnp.maximum(counts.typical_surprise, 1e-6)
-        return jnp.minimum(self._surprise(counts, events, paid) / typical, _MAX_SURPRISE)
-
     def _surprise(
         self,
         counts: EventCounts,
@@ -155,3 +151,13 @@ class RareChanges:
         interval = counts.transitions / (counts.counts[events] + 1)
         weight = jnp.where(self._features.is_pair, _PAIR_WEIGHT, self.steadiness(counts))
         return jnp.sqrt(jnp.sum(paid * weight * jnp.maximum(interval - _COMMON, 0), axis=-1))
+
+
+def relative_surprise(surprise: jax.Array, counts: EventCounts) -> jax.Array:
+    """Divides by the typical surprise, or by a least one that grows while the run is young.
+
+    Where nothing is rare, slight differences in how often noise repeats would otherwise pay well.
+    """
+    least = _LEAST_TYPICAL * jnp.minimum(counts.transitions / _YOUNG, 1)
+    typical = jnp.maximum(counts.typical_surprise, jnp.maximum(least, 1e-6))
+    return jnp.minimum(surprise / typical, _MAX_SURPRISE)
