@@ -3,7 +3,7 @@ import pytest
 from dm_env import specs
 
 from agent57_acme.algorithm.novelty.levels import Features, shrink
-from agent57_acme.algorithm.novelty.rare_changes import RareChanges
+from agent57_acme.algorithm.novelty.rare_changes import RareChanges, relative_surprise
 from agent57_acme.config import Config
 from agent57_acme.environments.spec import Categories, Frames, Spec
 
@@ -49,6 +49,14 @@ def test_a_young_run_is_overpaid_so_that_the_learner_can_cut_its_rewards_to_size
     assert surprises(changes, counts, [[0, 0], [1, 1]])[1] == pytest.approx(199_800**0.5 / 100)
     now = changes.most_reward(counts, np.array([[[0, 0], [1, 1]]]))
     np.testing.assert_allclose(now, [[1800**0.5 / 100]], rtol=1e-6)
+
+
+@pytest.mark.parametrize(("transitions", "unit"), [(5e3, 2), (5e4, 10), (1e7, 20)])
+def test_slight_surprises_are_not_magnified_once_a_run_knows_that_nothing_is_rare(
+    switches, transitions, unit
+):
+    counts = switches[1]._replace(transitions=transitions, typical_surprise=2.0)
+    assert relative_surprise(4.0, counts) == pytest.approx(4 / unit)
 
 
 def test_a_number_that_changes_at_random_is_never_surprising():

@@ -10,7 +10,7 @@ from helpers import assert_trees_close, quick_jit, random_like
 
 from agent57_acme.config.schema import NetworkConfig
 from agent57_acme.environments.adapters.text import encode_text, text_spec
-from agent57_acme.environments.spec import Categories, Spec, Text
+from agent57_acme.environments.spec import Categories, Frames, Spec, Text
 from agent57_acme.networks.convolution import BlockConvolution
 from agent57_acme.networks.encoder import encode
 from agent57_acme.runs.spec_file import spec_from_json, spec_to_json
@@ -83,6 +83,24 @@ def test_the_mlp_sees_the_cells_and_their_maxima_by_row_by_column_and_overall():
     network = hk.without_apply_rng(hk.transform(lambda x: encode(x, spec, config)))
     own_value = {"cell": {"w": np.arange(6.0)[:, None], "b": np.zeros(1)}}
     np.testing.assert_allclose(network.apply(own_value, grid), [[*grid.flat, 5, 4, 4, 5, 3, 5]])
+
+
+@pytest.mark.parametrize(
+    ("spec", "embedded"),
+    [
+        (specs.Array((9, 9, 3), np.uint8), True),
+        (specs.Array((10, 10, 4), bool), True),
+        (specs.Array((9, 9, 3), np.float32), False),
+        (specs.Array((84, 84, 3), np.uint8), False),
+        (Frames((3, 9, 9), np.uint8), False),
+    ],
+)
+def test_the_pixels_of_a_small_image_share_one_layer(spec, embedded):
+    config = NetworkConfig(cell_width=5, pixel_cells=True, pool_cells=True)
+    network = hk.transform(lambda x: encode(x, spec, config))
+    params = jax.eval_shape(network.init, jax.random.PRNGKey(0), spec.generate_value()[None])
+    shapes = [layer["w"].shape for name, layer in params.items() if name == "cell"]
+    assert shapes == [(spec.shape[-1], 5)] * embedded
 
 
 def test_text_is_still_text_in_another_process_and_in_a_saved_run():
