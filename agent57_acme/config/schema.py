@@ -50,7 +50,7 @@ class NetworkConfig(Section):
         le=1024,
     )
     pixel_cells: bool = setting(
-        False, "Embed likewise each pixel of a byte or boolean image too small to convolve."
+        False, "The pixels of a byte or boolean image too small to convolve are embedded as cells."
     )
     pool_cells: bool = setting(
         False, "The MLP also sees the maxima of embedded cells by row, by column and overall."

@@ -17,6 +17,7 @@ from agent57_acme.environments.steps import Tree
 from agent57_acme.networks.convolution import BlockConvolution
 
 _FEW_CHANNELS = 8
+_PIXEL_CHANNELS = 16  # With more, embedding a pixel in a few numbers would lose too much.
 _TEXT_WIDTH = 32
 _CELLS = hk.initializers.TruncatedNormal(0.6)  # Only a few of a cell's one-hot inputs are on.
 
@@ -75,7 +76,9 @@ def is_cell_grid(spec: specs.Array, config: NetworkConfig) -> bool:
     else:
         has_pixels = len(spec.shape) == 3 and spec.dtype in (np.uint8, np.bool_)
         is_small = not isinstance(spec, Frames) and not is_image(spec, config)
-        is_grid = config.pixel_cells and has_pixels and is_small
+        is_grid = (
+            config.pixel_cells and has_pixels and is_small and spec.shape[2] <= _PIXEL_CHANNELS
+        )
     return bool(config.cell_width) and is_grid
 
 
@@ -98,6 +101,8 @@ def activation_count(spec: Tree, config: NetworkConfig) -> int:
         total += math.prod(part.shape)
         if is_categorical(part):
             total += math.prod(part.shape) * int(np.max(part.maximum))
+        if is_cell_grid(part, config):
+            total += math.prod(part.shape[:2]) * config.cell_width
         if is_image(part, config):
             sides = np.array(_sides(part))
             for channels, kernel, stride in config.convolutions:

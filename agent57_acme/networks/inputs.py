@@ -37,6 +37,8 @@ def initial_statistics(spec: Spec, config: NetworkConfig) -> InputStatistics:
                 statistics[str(index)] = jnp.zeros(part.shape)
         elif standardising and not is_cell_grid(part, config):
             statistics[_moments_key(index)] = initial_moments(_as_floats(blanks[index], part).shape)
+        elif standardising and not is_categorical(part):  # Pixels share a layer, and so moments.
+            statistics[_moments_key(index)] = initial_moments(part.shape[-1:])
     return statistics
 
 
@@ -88,8 +90,9 @@ def update_moments(
     rate: jax.Array,
 ) -> jax.Array:  # [2, ...]
     mean, variance = moments
-    mean += rate * (numbers.mean(axis=(0, 1)) - mean)
-    variance += rate * (jnp.mean((numbers - mean) ** 2, axis=(0, 1)) - variance)
+    leading = tuple(range(numbers.ndim - mean.ndim))
+    mean += rate * (numbers.mean(axis=leading) - mean)
+    variance += rate * (jnp.mean((numbers - mean) ** 2, axis=leading) - variance)
     return jnp.stack([mean, variance])
 
 

@@ -133,8 +133,9 @@ def _treatment(part: specs.Array, networks: Networks) -> str:
     route = "into the convolutions" if is_image(part, network) else "into the MLP"
     if is_byte_image(part, network):
         return f"divided by 255{', less the mean frame' * network.subtract_background}, {route}"
-    if is_cell_grid(part, network):
-        return f"each cell embedded in {network.cell_width} numbers, {route}"
+    cells = f"each cell embedded in {network.cell_width} numbers, " * is_cell_grid(part, network)
+    if cells and is_categorical(part):
+        return cells + route
     values = ["one-hot"] * is_categorical(part) + ["standardised"] * network.standardise_inputs
     unchanged = "divided by 255" if part.dtype == np.uint8 else "as it is"
-    return f"{' and '.join(values) or unchanged}, {route}"
+    return f"{' and '.join(values) or unchanged}, {cells}{route}"

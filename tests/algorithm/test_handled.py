@@ -27,9 +27,17 @@ def features(observation_spec, handled):
 
 def test_a_score_is_the_largest_share_of_what_one_action_causes():
     # Action 0 changes three features and action 1 only one. The last feature changes by itself.
-    changes = np.float32([[60, 60, 60, 0, 90], [0, 0, 0, 30, 180], [0, 0, 0, 0, 0]])
+    changes = np.float32([[60, 60, 60, 0, 95], [0, 0, 0, 30, 180], [0, 0, 0, 0, 0]])
     scores = handling_scores(changes, taken=np.float32([100, 200, 0]))
     np.testing.assert_allclose(scores, [0.3, 0.3, 0.3, 0.6, 0], atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_scores_nothing_however_often_or_seldom_an_idle_action_is_taken(seed):
+    taken = np.array([10**6, 10**6, 10**4, 30])
+    noise = np.random.default_rng(seed).binomial(taken[:, None], 0.5, (4, 20))
+    scores = handling_scores(np.float32(np.c_[[500, 0, 0, 0], noise]), np.float32(taken))
+    np.testing.assert_allclose(scores, [500 / 520] + [0] * 20, atol=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(3))

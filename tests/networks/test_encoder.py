@@ -13,6 +13,7 @@ from agent57_acme.environments.adapters.text import encode_text, text_spec
 from agent57_acme.environments.spec import Categories, Frames, Spec, Text
 from agent57_acme.networks.convolution import BlockConvolution
 from agent57_acme.networks.encoder import encode
+from agent57_acme.networks.inputs import initial_statistics, standardise, update_statistics
 from agent57_acme.runs.spec_file import spec_from_json, spec_to_json
 
 
@@ -92,6 +93,7 @@ def test_the_mlp_sees_the_cells_and_their_maxima_by_row_by_column_and_overall():
         (specs.Array((10, 10, 4), bool), True),
         (specs.Array((9, 9, 3), np.float32), False),
         (specs.Array((84, 84, 3), np.uint8), False),
+        (specs.Array((8, 8, 119), bool), False),
         (Frames((3, 9, 9), np.uint8), False),
     ],
 )
@@ -109,3 +111,11 @@ def test_text_is_still_text_in_another_process_and_in_a_saved_run():
     for copy in (saved, pickle.loads(pickle.dumps(spec))):
         assert type(copy.observations) is Text
         assert copy == spec
+
+
+def test_the_pixels_of_a_small_image_are_standardised_together_channel_by_channel():
+    spec = Spec(specs.Array((1, 2, 2), np.uint8), specs.DiscreteArray(2))
+    config = NetworkConfig(cell_width=5, pixel_cells=True, standardise_inputs=True)
+    image = np.uint8([[[[[0, 9], [4, 1]]]]])
+    statistics = update_statistics(spec, initial_statistics(spec, config), image, updates=0)
+    np.testing.assert_allclose(standardise(spec, statistics, image).ravel(), [-1, 1, 1, -1])

@@ -16,7 +16,8 @@ import numpy as np
 PAIR_LEVELS = 8191  # All pairs are hashed into one set of levels. Its size is a prime.
 _MULTIPLIER = 40_503
 _DECAY = 1 - 1e-5  # Of the counts, at each update. It keeps them within float32's precision.
-_FEW = 20.0  # So few counts tell nothing yet.
+_TOO_FEW = 20.0  # A count below this says little.
+_MARGIN = 4.0  # In standard errors.
 
 
 class Handling(NamedTuple):
@@ -47,12 +48,16 @@ def update_handling(
 def handling_scores(changes: jax.Array, taken: jax.Array) -> jax.Array:  # [A, F], [A] -> [F]
     """Returns each feature's largest share of all the changes that one action causes.
 
-    An action is not credited with changes that happen just as often after every other.
+    A feature may also change by itself, at about its lowest rate after any action. An action is
+    credited only with what exceeds that rate by more than sampling could explain.
     """
-    rate = changes / jnp.maximum(taken, 1)[:, None]
-    chance = jnp.min(rate, axis=0, where=taken[:, None] >= _FEW, initial=1)
-    caused = jnp.maximum(rate - chance, 0) * taken[:, None]
-    return jnp.max(caused / (caused.sum(axis=1, keepdims=True) + _FEW), axis=0)
+    tries = jnp.maximum(taken, 1)[:, None]
+    rate = changes / tries
+    known_rate = jnp.where(tries >= _TOO_FEW, rate, 1)
+    own_rate, own_tries = known_rate.min(axis=0), tries[known_rate.argmin(axis=0), 0]
+    variance = jnp.maximum(own_rate * (1 - own_rate), 0) * (1 / tries + 1 / own_tries)
+    caused = jnp.maximum(rate - own_rate - _MARGIN * jnp.sqrt(variance), 0) * taken[:, None]
+    return jnp.max(caused / (caused.sum(axis=1, keepdims=True) + _TOO_FEW), axis=0)
 
 
 def pair_levels(values: jax.Array) -> jax.Array:  # [N, K] -> [N, P]

@@ -51,7 +51,7 @@ class Features:
         self.is_category = np.concatenate([self._is_category, np.ones(pairs, bool)])  # [F]
 
     def lay_out(self, sizes: np.ndarray) -> tuple[np.ndarray, int]:  # [F] -> [F]
-        """Returns where each feature begins in a table, and its size. Pairs share one stretch."""
+        """Returns where each feature begins in a table, and its size. Pairs share their rows."""
         own = np.where(self.is_pair, 0, sizes)
         starts = np.cumsum(own) - own
         return starts.astype(np.int32), int(starts[-1] + sizes[-1])

@@ -154,7 +154,7 @@ class RareChanges:
 
 
 def relative_surprise(surprise: jax.Array, counts: EventCounts) -> jax.Array:
-    """Divides by the typical surprise, or by a least one that grows while the run is young.
+    """Divides by the typical surprise, which has a floor that rises while the run is young.
 
     Where nothing is rare, slight differences in how often noise repeats would otherwise pay well.
     """

@@ -19,8 +19,8 @@ class ActionCounts:
     """The layout of the table [R, A], for one set of features."""
 
     def __init__(self, features: Features, action_count: int) -> None:
-        sharing = np.where(features.is_pair, 1, len(features.level_counts))
-        most_rows = np.maximum(_MAX_ENTRIES // (sharing * action_count), 2)
+        entries = np.where(features.is_pair, _MAX_ENTRIES, _MAX_ENTRIES // len(features.is_pair))
+        most_rows = np.maximum(entries // action_count, 2)
         self._rows = np.minimum(features.level_counts, most_rows).astype(np.int32)
         self._offsets, self._size = features.lay_out(self._rows)
         self._action_count = action_count
