@@ -71,15 +71,21 @@ def has_images(spec: Tree, config: NetworkConfig) -> bool:
 
 def is_cell_grid(spec: specs.Array, config: NetworkConfig) -> bool:
     """Whether `spec` is a grid whose cells are embedded one by one."""
-    if is_categorical(spec):
-        is_grid = len(spec.shape) in (2, 3) and not isinstance(spec, Text)
-    else:
-        has_pixels = len(spec.shape) == 3 and spec.dtype in (np.uint8, np.bool_)
-        is_small = not isinstance(spec, Frames) and not is_image(spec, config)
-        is_grid = (
-            config.pixel_cells and has_pixels and is_small and spec.shape[2] <= _PIXEL_CHANNELS
-        )
+    return is_category_grid(spec, config) or is_pixel_grid(spec, config)
+
+
+def is_category_grid(spec: specs.Array, config: NetworkConfig) -> bool:
+    is_grid = is_categorical(spec) and len(spec.shape) in (2, 3) and not isinstance(spec, Text)
     return bool(config.cell_width) and is_grid
+
+
+def is_pixel_grid(spec: specs.Array, config: NetworkConfig) -> bool:
+    """Whether `spec` is an image [H, W, C] too small to convolve, whose pixels are its cells."""
+    if not (config.cell_width and config.pixel_cells) or isinstance(spec, Frames):
+        return False
+    has_pixels = spec.dtype in (np.uint8, np.bool_) and not is_categorical(spec)
+    has_few_channels = len(spec.shape) == 3 and spec.shape[2] <= _PIXEL_CHANNELS
+    return has_pixels and has_few_channels and not is_image(spec, config)
 
 
 def is_summarised_text(spec: specs.Array, config: NetworkConfig) -> bool:

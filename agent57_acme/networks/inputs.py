@@ -15,7 +15,13 @@ from dm_env import specs
 from agent57_acme.config.schema import NetworkConfig
 from agent57_acme.environments.spec import Spec
 from agent57_acme.environments.steps import Tree
-from agent57_acme.networks.encoder import is_byte_image, is_categorical, is_cell_grid, one_hot
+from agent57_acme.networks.encoder import (
+    is_byte_image,
+    is_categorical,
+    is_category_grid,
+    is_pixel_grid,
+    one_hot,
+)
 
 # A part's mean frame is under its index, such as "0", and its moments are under "moments_0".
 InputStatistics = dict[str, jax.Array]
@@ -35,10 +41,11 @@ def initial_statistics(spec: Spec, config: NetworkConfig) -> InputStatistics:
         if is_byte_image(part, config):
             if config.subtract_background:
                 statistics[str(index)] = jnp.zeros(part.shape)
-        elif standardising and not is_cell_grid(part, config):
-            statistics[_moments_key(index)] = initial_moments(_as_floats(blanks[index], part).shape)
-        elif standardising and not is_categorical(part):  # Pixels share a layer, and so moments.
-            statistics[_moments_key(index)] = initial_moments(part.shape[-1:])
+        elif standardising and not is_category_grid(part, config):
+            shape = _as_floats(blanks[index], part).shape
+            if is_pixel_grid(part, config):  # Pixels share a layer, so they share moments too.
+                shape = shape[-1:]
+            statistics[_moments_key(index)] = initial_moments(shape)
     return statistics
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 PAIR_LEVELS = 8191  # All pairs are hashed into one set of levels. Its size is a prime.
 _MULTIPLIER = 40_503
-_DECAY = 1 - 1e-5  # Of the counts, at each update. It keeps them within float32's precision.
+COUNT_DECAY = 1 - 1e-5  # At each update. It keeps counts within float32's precision.
 _TOO_FEW = 20.0  # A count below this says little.
 _MARGIN = 4.0  # In standard errors.
 
@@ -39,8 +39,9 @@ def update_handling(
     is_category: np.ndarray,  # [F]
 ) -> Handling:
     counted = weight[:, None] * jax.nn.one_hot(action, len(handling.taken))
-    changes = _DECAY * handling.changes + counted.T @ (changed & is_category).astype(jnp.float32)
-    taken = _DECAY * handling.taken + counted.sum(axis=0)
+    new_changes = counted.T @ (changed & is_category).astype(jnp.float32)
+    changes = COUNT_DECAY * handling.changes + new_changes
+    taken = COUNT_DECAY * handling.taken + counted.sum(axis=0)
     scores = jnp.where(is_category, handling_scores(changes, taken), -1)
     return Handling(changes, taken, jax.lax.top_k(scores, len(handling.handled))[1])
 

@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from agent57_acme.algorithm.novelty.handled import Handling
+from agent57_acme.algorithm.novelty.handled import COUNT_DECAY, Handling
 from agent57_acme.algorithm.novelty.levels import Features, Moments
 from agent57_acme.environments.steps import Tree
 from agent57_acme.networks.inputs import averaging_rate
@@ -25,7 +25,6 @@ _PAIR_WEIGHT = 10.0  # Pairs are few beside single features, but say more about 
 _YOUNG = 1e5  # Transitions. Until so many are counted, a rare event cannot yet look rare.
 _LEAST_TYPICAL = 20.0  # The surprise of one event that happens once in 500 steps.
 _MAX_SURPRISE = 30.0  # In typical surprises.
-_DECAY = 1 - 1e-5  # Of the counts, at each update. It keeps them within float32's precision.
 _NOISY_RATES = (0.5, 0.75)  # A number that changes this often counts in full, and not at all.
 
 
@@ -115,8 +114,8 @@ class RareChanges:
         changing = share @ changed.astype(jnp.float32)
         surprise = share @ self._surprise(counts, events, True)
         return EventCounts(
-            counts=(_DECAY * counts.counts).at[events].add(weight[:, None]),
-            transitions=_DECAY * counts.transitions + weight.sum(),
+            counts=(COUNT_DECAY * counts.counts).at[events].add(weight[:, None]),
+            transitions=COUNT_DECAY * counts.transitions + weight.sum(),
             change_rate=counts.change_rate + rate * (changing - counts.change_rate),
             moments=moments,
             typical_surprise=counts.typical_surprise
